@@ -1,0 +1,61 @@
+//! Runs a contestant's worker and learns when its jobs are done.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use tokio::task::JoinHandle;
+use tokio::time::sleep;
+
+use crate::Contestant;
+use crate::probe::Probe;
+
+const PATIENCE: Duration = Duration::from_secs(180);
+const POLL_PAUSE: Duration = Duration::from_millis(2);
+
+pub(crate) struct Worker<C> {
+    contestant: Arc<C>,
+    jobs: i64,
+    task: JoinHandle<Result<()>>,
+    pub probe: &'static Probe,
+}
+
+impl<C: Contestant> Worker<C> {
+    /// Starts a worker that should get `jobs` jobs, and notes when the first `timed` start.
+    pub fn start(contestant: &Arc<C>, jobs: usize, timed: usize) -> Self {
+        let probe = Probe::install(jobs, timed);
+        let working = contestant.clone();
+        let task = tokio::spawn(async move { working.work().await });
+        Self { contestant: contestant.clone(), jobs: jobs as i64, task, probe }
+    }
+
+    /// Checks that each job ran once, and returns the time at which all showed as finished.
+    pub async fn finish(&mut self) -> Result<Instant> {
+        let recorded = async {
+            // Counting rows any earlier would take processor time from the worker.
+            self.probe.all_ran.notified().await;
+            loop {
+                // A count shows the state at its start, however long it then takes.
+                let asked = Instant::now();
+                if self.contestant.finished(self.jobs).await? == self.jobs {
+                    return anyhow::Ok(Some(asked));
+                }
+                sleep(POLL_PAUSE).await;
+            }
+        };
+        let finished = tokio::select! {
+            at = recorded => at?,
+            () = sleep(PATIENCE) => None,
+            ended = &mut self.task => {
+                ended??;
+                bail!("the worker stopped before its jobs were finished");
+            }
+        };
+        self.probe.tally.check("by the handler")?;
+        let Some(at) = finished else {
+            let recorded = self.contestant.finished(self.jobs).await?;
+            bail!("{recorded} of {} jobs were recorded after {PATIENCE:?}", self.jobs);
+        };
+        Ok(at)
+    }
+}
