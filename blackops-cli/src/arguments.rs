@@ -1,0 +1,275 @@
+//! The command tree.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use blackops_core::calendar::ZONE_DATA_VERSION;
+use blackops_core::duration::parse_duration;
+use blackops_core::task::Timing;
+use blackops_core::worker::DEFAULT_CONCURRENCY;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::failure::Failure;
+use crate::output::Output;
+
+/// Schedules and background jobs for work that must happen
+#[derive(Parser)]
+#[command(name = "blackops")]
+pub(crate) struct Cli {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Common options")]
+pub(crate) struct Global {
+    /// Print JSON in place of text
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// `postgres://…` or `sqlite:PATH` [default: BLACKOPS_DATABASE_URL, DATABASE_URL, or
+    /// blackops.db at the root of the Cargo project]
+    #[arg(long, global = true, value_name = "URL")]
+    pub database_url: Option<String>,
+    /// The manifest that names the application [default: .blackops/manifest.json at the root of
+    /// the Cargo project]
+    #[arg(long, global = true, value_name = "PATH")]
+    pub manifest: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Write a new application
+    New {
+        /// The folder to create, which also names the package
+        name: PathBuf,
+    },
+    /// Build and check the application
+    #[command(subcommand)]
+    Build(Build),
+    /// Create, migrate and check the database
+    #[command(subcommand)]
+    Database(Database),
+    /// Run and look into schedules
+    #[command(subcommand)]
+    Schedule(Schedule),
+    /// Run deferred operations
+    #[command(subcommand)]
+    Worker(Worker),
+    /// Start and look into operations
+    #[command(subcommand)]
+    Operation(Operation),
+    /// Read the journal
+    #[command(subcommand)]
+    Journal(Journal),
+    /// Migrate, then run schedules and a worker in one process, and show what happens
+    Dev {
+        /// Evaluate once, work until idle, and exit
+        #[arg(long)]
+        once: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Build {
+    /// Build the application, check its registry and write the manifest
+    Compile(Target),
+}
+
+#[derive(Args, Default, PartialEq)]
+pub(crate) struct Target {
+    /// Build with optimizations
+    #[arg(long)]
+    pub release: bool,
+    /// The package to build
+    #[arg(short, long, value_name = "NAME")]
+    pub package: Option<String>,
+    /// The binary to build
+    #[arg(long, value_name = "NAME")]
+    pub bin: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Database {
+    /// Create the database, or bring its schema up to date
+    Migrate {
+        /// Say what would be done, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Show the schema version, and whether migrations are pending
+    Status,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Schedule {
+    /// Evaluate every schedule once, and exit
+    Run(TimingArgs),
+    /// Show the schedules, with their next and last runs
+    List,
+    /// Show a schedule's occurrences, newest first
+    History {
+        /// The name of the schedule
+        name: String,
+        /// How many to show
+        #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+        limit: u32,
+    },
+    /// Show the next slots of a cron expression
+    Next(Next),
+    /// Bring back a cursor that a wrong clock left in the future
+    Repair {
+        /// The name of the schedule
+        name: String,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Next {
+    /// Five fields: minute, hour, day, month and weekday
+    #[arg(long, allow_hyphen_values = true)]
+    pub cron: String,
+    /// An IANA zone name
+    #[arg(long, default_value = "UTC", allow_hyphen_values = true)]
+    pub timezone: String,
+    /// A time with its offset, such as 2027-01-02T09:00:00Z [default: now]
+    #[arg(long, value_name = "TIME")]
+    pub after: Option<String>,
+    /// How many to show
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    pub count: u32,
+}
+
+#[derive(Args)]
+pub(crate) struct TimingArgs {
+    /// How long after this process dies its work is run again
+    #[arg(long, default_value = "30s", value_parser = parse_duration, value_name = "DURATION")]
+    lease: Duration,
+    /// How long running work may go on after SIGTERM, before it is released
+    #[arg(long, default_value = "8s", value_parser = parse_duration, value_name = "DURATION")]
+    grace: Duration,
+}
+
+impl TimingArgs {
+    pub(crate) fn timing(&self) -> Result<Timing, Failure> {
+        Ok(Timing { lease: self.lease, grace: self.grace }.check()?)
+    }
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Worker {
+    /// Run deferred operations until stopped
+    Run {
+        /// How many attempts may run at once
+        #[arg(long, default_value_t = DEFAULT_CONCURRENCY)]
+        concurrency: usize,
+        /// Exit when nothing that this worker can run is due or running
+        #[arg(long)]
+        until_idle: bool,
+        #[command(flatten)]
+        timing: TimingArgs,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Operation {
+    /// Show the application's operations
+    List,
+    /// Start an operation by hand
+    Run {
+        /// The operation's type
+        #[arg(value_name = "TYPE")]
+        operation_type: String,
+        /// Its value: JSON, `@FILE`, or `-` for standard input
+        #[arg(long, value_name = "JSON", allow_hyphen_values = true)]
+        value: Option<String>,
+        #[command(flatten)]
+        timing: TimingArgs,
+    },
+    /// Show an operation's state and timeline
+    Inspect {
+        /// The operation's id
+        id: String,
+        /// Also show its value, its outcome and the text of its errors
+        #[arg(long)]
+        reveal: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Journal {
+    /// Print an operation's events, one JSON line each
+    Show {
+        /// The operation's id
+        id: String,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Binary {
+    Application,
+    Tool,
+}
+
+/// The spellings of the PHP BlackOps.
+const COLON_COMMANDS: &[(&str, [&str; 2])] = &[
+    ("operation:schedule:run", ["schedule", "run"]),
+    ("database:migrate", ["database", "migrate"]),
+    ("database:status", ["database", "status"]),
+    ("build:compile", ["build", "compile"]),
+    ("worker:run", ["worker", "run"]),
+    ("operation:list", ["operation", "list"]),
+    ("operation:inspect", ["operation", "inspect"]),
+];
+
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    let mut index = 1;
+    while let Some(option) =
+        arguments.get(index).and_then(|it| it.to_str()).filter(|it| it.starts_with('-'))
+    {
+        index += if ["--database-url", "--manifest"].contains(&option) { 2 } else { 1 };
+    }
+    let colon =
+        |command: &OsString| COLON_COMMANDS.iter().find(|(spelling, _)| command == spelling);
+    if let Some((_, words)) = arguments.get(index).and_then(colon) {
+        arguments.splice(index..=index, words.map(OsString::from));
+    }
+    arguments
+}
+
+/// Gives the exit code if there is nothing more to do: after help, or a mistake.
+pub(crate) fn parse(binary: Binary) -> Result<Cli, ExitCode> {
+    let arguments = arguments();
+    let version = format!("{} (zone data {ZONE_DATA_VERSION})", env!("CARGO_PKG_VERSION"));
+    let command = Cli::command()
+        .version(version)
+        .mut_subcommand("new", |it| it.hide(binary == Binary::Application));
+    let parsed = command.try_get_matches_from(&arguments).and_then(|it| Cli::from_arg_matches(&it));
+    parsed.map_err(|mut error| {
+        if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) {
+            let _ = error.print();
+            return ExitCode::SUCCESS;
+        }
+        hide_data(&mut error);
+        let _ = error.print();
+        let output = Output { json: arguments.iter().any(|argument| argument == "--json") };
+        ExitCode::from(output.failure(&Failure::Reported))
+    })
+}
+
+/// An argument in the wrong place may be an address or a value, so only plain words are echoed.
+fn hide_data(error: &mut clap::Error) {
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidSubcommand, ContextKind::InvalidValue]
+    {
+        if matches!(error.get(kind), Some(ContextValue::String(text)) if text.contains(['/', '@', '{', '"', '=']))
+        {
+            error.insert(kind, ContextValue::String("…".into()));
+            error.remove(ContextKind::Suggested);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! `dev`: everything in one process, with progress that a person can follow.
+
+use std::time::Duration;
+
+use blackops_core::app::App;
+use blackops_core::progress::Progress;
+use blackops_core::runtime::Runtime;
+use chrono::{Timelike, Utc};
+use serde_json::json;
+use tokio::task::JoinSet;
+
+use super::{Session, database, schedule};
+use crate::failure::{Exit, Failure};
+use crate::output::{line, printable, seconds, warn};
+use crate::signals::Signals;
+
+pub(super) async fn run(session: &Session, app: App, once: bool) -> Exit {
+    let registry = session.registry(app)?;
+    let database = session.global.database()?;
+    if session.global.database_url.is_none() && !database.is_local() {
+        return Err(Failure::Configuration(format!(
+            "the environment names a database on another host ({database}), and `dev` would migrate \
+             it and run its work; if you mean that, give it with `--database-url`"
+        )));
+    }
+    // With `--json`, standard output holds the final report only.
+    let json = session.output.json;
+    let say = move |text: String| if json { warn(text) } else { line(text) };
+    say(database::migrated(&database, database.migrate().await?));
+
+    let runtime = session.open(registry).await?;
+    runtime.observe(move |progress| say(describe(progress)));
+    let signals = Signals::listen().await?;
+    if !once {
+        say(format!(
+            "\n{}\n\nRunning. Press Ctrl-C to stop.",
+            schedule::summary(&runtime.schedules().await?)
+        ));
+        let worker = signals.supervise(runtime.worker().start());
+        let (worker, ()) = tokio::join!(worker, every_minute(runtime, &signals));
+        return session.output.ok(json!({ "worker": worker? }), || "Stopped.");
+    }
+
+    let scheduled = signals.supervise(runtime.scheduler().run_once()).await?;
+    let worked = signals.supervise(runtime.worker().until_idle().start()).await?;
+    let failed = scheduled.failed + worked.rejected + worked.failed + worked.dead_lettered > 0;
+    let schedules = runtime.schedules().await?;
+    let body = json!({ "scheduler": scheduled, "worker": worked });
+    session.output.report(if failed { "failed" } else { "ok" }, body, || {
+        let quiet = scheduled.accepted + scheduled.failed + scheduled.skipped_overlap == 0;
+        let note = if quiet { "No slot was due that has not run already.\n" } else { "" };
+        format!("{note}\n{}", schedule::summary(&schedules))
+    });
+    Ok(failed.into())
+}
+
+/// Runs overlap, so that a slow inline handler does not hold up the next minute.
+async fn every_minute(runtime: &Runtime, signals: &Signals) {
+    let mut runs = JoinSet::new();
+    loop {
+        let (run, watcher) = (runtime.scheduler().run_once(), signals.clone());
+        runs.spawn(async move {
+            if let Err(error) = watcher.supervise(run).await {
+                warn(format_args!("error: {error}"));
+            }
+        });
+        while runs.try_join_next().is_some() {}
+        tokio::select! {
+            () = tokio::time::sleep(Duration::from_secs((60 - Utc::now().second()).into())) => {}
+            () = signals.received() => break,
+        }
+    }
+    runs.join_all().await;
+}
+
+fn describe(progress: &Progress<'_>) -> String {
+    let Progress { id, operation_type, state, category, code, retry_at, error, .. } = *progress;
+    let retry = retry_at.map(|at| format!("again at {}", seconds(at)));
+    let notes: Vec<_> = [category, code, error, retry.as_deref()].into_iter().flatten().collect();
+    let notes = if notes.is_empty() {
+        String::new()
+    } else {
+        format!("  ({})", printable(&notes.join("; ")))
+    };
+    format!("{}  {state:<15}  {id}  {operation_type}{notes}", Utc::now().format("%H:%M:%SZ"))
+}

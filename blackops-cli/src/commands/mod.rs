@@ -1,0 +1,95 @@
+//! The commands of an application's binary.
+
+mod build;
+pub(crate) mod calendar;
+pub(crate) mod database;
+mod dev;
+mod inspect;
+mod operation;
+mod schedule;
+mod worker;
+
+use std::sync::OnceLock;
+
+use blackops_core::app::App;
+use blackops_core::app::registry::Registry;
+use blackops_core::runtime::Runtime;
+use blackops_core::store::Store;
+
+use crate::arguments::{Build, Cli, Command, Global, Journal, Operation, Schedule, Worker};
+use crate::failure::{Exit, Failure};
+use crate::manifest::Manifest;
+use crate::output::Output;
+
+/// What every command has to work with.
+struct Session {
+    global: Global,
+    output: Output,
+    runtime: OnceLock<Runtime>,
+}
+
+impl Session {
+    fn registry(&self, app: App) -> Result<Registry, Failure> {
+        let registry = Registry::new(app)?;
+        if let Some(manifest) = &self.global.manifest {
+            Manifest::require_current(manifest, &registry)?;
+        }
+        Ok(registry)
+    }
+
+    async fn open(&self, registry: Registry) -> Result<&Runtime, Failure> {
+        let runtime = Runtime::new(registry, Store::open(self.global.database()?).await?)?;
+        Ok(self.runtime.get_or_init(|| runtime))
+    }
+
+    async fn connect(&self, app: App) -> Result<&Runtime, Failure> {
+        self.open(self.registry(app)?).await
+    }
+}
+
+pub(crate) async fn run(app: App, Cli { global, command }: Cli) -> u8 {
+    let session =
+        Session { output: Output { json: global.json }, global, runtime: OnceLock::new() };
+    let code = session.output.finish(dispatch(&session, app, command).await);
+    if let Some(runtime) = session.runtime.get() {
+        runtime.close().await;
+        // tokio would wait for ever for a handler that blocks its thread.
+        if runtime.has_live_attempts() {
+            std::process::exit(code.into());
+        }
+    }
+    code
+}
+
+async fn dispatch(session: &Session, app: App, command: Command) -> Exit {
+    match command {
+        Command::New { .. } => {
+            Err(Failure::Configuration("`new` is a command of the `blackops` tool".into()))
+        }
+        Command::Build(Build::Compile(target)) => build::compile(session, app, &target),
+        Command::Database(command) => database::run(&session.global, command).await,
+        Command::Schedule(command) => match command {
+            Schedule::Run(timing) => schedule::run(session, app, timing.timing()?).await,
+            Schedule::List => schedule::list(session, app).await,
+            Schedule::History { name, limit } => {
+                schedule::history(session, app, &name, limit).await
+            }
+            Schedule::Next(next) => calendar::next(session.output, &next),
+            Schedule::Repair { name } => schedule::repair(session, app, &name).await,
+        },
+        Command::Worker(Worker::Run { concurrency, until_idle, timing }) => {
+            worker::run(session, app, concurrency, until_idle, timing.timing()?).await
+        }
+        Command::Operation(command) => match command {
+            Operation::List => operation::list(session, app),
+            Operation::Run { operation_type, value, timing } => {
+                operation::run(session, app, &operation_type, value, timing.timing()?).await
+            }
+            Operation::Inspect { id, reveal } => {
+                inspect::operation(session, app, &id, reveal).await
+            }
+        },
+        Command::Journal(Journal::Show { id }) => inspect::journal(session, app, &id).await,
+        Command::Dev { once } => dev::run(session, app, once).await,
+    }
+}

@@ -1,0 +1,90 @@
+//! `operation list` and `operation run`.
+
+use std::io::Read;
+
+use blackops_core::app::App;
+use blackops_core::codec::MAX_JSON_BYTES;
+use blackops_core::rules::lifecycle::State;
+use blackops_core::task::Timing;
+use serde::Serialize;
+use serde_json::json;
+
+use super::Session;
+use crate::failure::{Exit, Failure};
+use crate::manifest::describe;
+use crate::output::{cell, table};
+use crate::signals::Signals;
+
+pub(super) fn list(session: &Session, app: App) -> Exit {
+    let registry = session.registry(app)?;
+    session.output.ok(json!({ "operations": describe(&registry) }), || {
+        let rows = registry.operations().map(|entry| {
+            let it = &entry.definition;
+            [
+                it.name.to_owned(),
+                format!("{}{}", it.strategy, if it.ephemeral { ", ephemeral" } else { "" }),
+                cell(it.schedule.map(|schedule| schedule.name)),
+                cell(it.policy_name()),
+                it.place.to_owned(),
+            ]
+        });
+        table(["TYPE", "STRATEGY", "SCHEDULE", "POLICY", "SOURCE"], rows)
+    })
+}
+
+/// The JSON that `--value` gives: itself, a file's, or standard input's.
+pub(super) fn read_value(argument: String) -> Result<String, Failure> {
+    let (name, source): (_, std::io::Result<Box<dyn Read>>) = match argument.strip_prefix('@') {
+        None if argument != "-" => return Ok(argument),
+        None | Some("-") => ("standard input", Ok(Box::new(std::io::stdin()))),
+        Some(path) => (path, std::fs::File::open(path).map(|file| Box::new(file) as _)),
+    };
+    // Windows saves text with a byte order mark, and often as UTF-16.
+    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+    let mut text = String::new();
+    source
+        .and_then(|source| {
+            decoder
+                .strip_bom(true)
+                .utf8_passthru(true)
+                .build(source)
+                .take(MAX_JSON_BYTES as u64 + 4)
+                .read_to_string(&mut text)
+        })
+        .map_err(|error| {
+            Failure::Configuration(format!("could not read the value from {name}: {error}"))
+        })?;
+    Ok(text)
+}
+
+pub(super) async fn run(
+    session: &Session,
+    app: App,
+    operation_type: &str,
+    value: Option<String>,
+    timing: Timing,
+) -> Exit {
+    #[derive(Serialize)]
+    struct Body {
+        operation_id: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        category: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        code: Option<String>,
+    }
+
+    let registry = session.registry(app)?;
+    let entry = registry.find(operation_type)?.clone();
+    let value = entry.parse_value(value.map(read_value).transpose()?.as_deref())?;
+    let task = session.open(registry).await?.run_manually(entry, value, timing).await?;
+    let run = Signals::listen().await?.supervise(task).await?;
+
+    let body = Body { operation_id: run.id.to_string(), category: run.category, code: run.code };
+    session.output.report(&run.state.to_string(), &body, || {
+        let reasons = [("category", &body.category), ("code", &body.code)];
+        let reasons =
+            reasons.iter().filter_map(|(name, text)| Some(format!("\n{name}: {}", text.as_ref()?)));
+        format!("operation_id: {}\nstatus: {}{}", run.id, run.state, reasons.collect::<String>())
+    });
+    Ok(u8::from(!matches!(run.state, State::Accepted | State::Completed)))
+}

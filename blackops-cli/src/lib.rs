@@ -1,0 +1,33 @@
+//! The command line of every BlackOps application, and of the `blackops` tool.
+
+mod arguments;
+mod cargo;
+mod commands;
+mod failure;
+mod launcher;
+mod logging;
+mod manifest;
+mod output;
+mod project;
+mod scaffold;
+mod signals;
+
+use std::process::ExitCode;
+
+use blackops_core::app::App;
+
+pub use crate::launcher::launch;
+
+/// Runs the command line of `app`: what an application's `main` returns.
+///
+/// It reads the process's arguments and environment, and sends logs to stderr unless the
+/// application has set up a `tracing` subscriber of its own.
+pub async fn run(app: App) -> ExitCode {
+    match arguments::parse(arguments::Binary::Application) {
+        Ok(cli) => {
+            logging::start();
+            ExitCode::from(commands::run(app, cli).await)
+        }
+        Err(code) => code,
+    }
+}

@@ -1,0 +1,5 @@
+//! The `blackops` tool.
+
+fn main() -> std::process::ExitCode {
+    blackops_cli::launch()
+}

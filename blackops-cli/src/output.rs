@@ -1,0 +1,102 @@
+//! Standard output, as text or JSON.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use serde::Serialize;
+
+use crate::failure::{Exit, Failure};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Output {
+    pub json: bool,
+}
+
+#[derive(Serialize)]
+struct Envelope<'a, T> {
+    #[serde(rename = "schemaVersion")]
+    schema_version: u8,
+    status: &'a str,
+    #[serde(flatten)]
+    body: T,
+}
+
+/// A reader that has gone away, as `head` does, is no failure of the command.
+pub(crate) fn line(text: impl Display) {
+    let _ = writeln!(std::io::stdout().lock(), "{text}");
+}
+
+pub(crate) fn warn(text: impl Display) {
+    let _ = writeln!(std::io::stderr().lock(), "{text}");
+}
+
+pub(crate) fn json_line(value: &impl Serialize) {
+    line(serde_json::to_string(value).unwrap_or_default());
+}
+
+impl Output {
+    /// Prints the result of a command that succeeded.
+    pub(crate) fn ok<T: Display>(self, body: impl Serialize, text: impl FnOnce() -> T) -> Exit {
+        self.report("ok", body, text);
+        Ok(0)
+    }
+
+    pub(crate) fn report<T: Display>(
+        self,
+        status: &str,
+        body: impl Serialize,
+        text: impl FnOnce() -> T,
+    ) {
+        match self.json {
+            true => json_line(&Envelope { schema_version: 1, status, body }),
+            false => line(text()),
+        }
+    }
+
+    pub(crate) fn failure(self, failure: &Failure) -> u8 {
+        if let Some(message) = failure.message() {
+            warn(format_args!("error: {message}"));
+        }
+        if self.json {
+            self.report("failed", serde_json::json!({ "code": failure.code() }), String::new);
+        }
+        failure.exit_code()
+    }
+
+    pub(crate) fn finish(self, exit: Exit) -> u8 {
+        exit.unwrap_or_else(|failure| self.failure(&failure))
+    }
+}
+
+/// Aligned columns under a heading.
+pub(crate) fn table<const N: usize>(
+    heading: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let rows: Vec<_> = [heading.map(String::from)].into_iter().chain(rows).collect();
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(width);
+    let lines = rows.iter().map(|row| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// A cell for something that may be absent.
+pub(crate) fn cell(value: Option<impl Display>) -> String {
+    value.map_or("-".into(), |value| value.to_string())
+}
+
+pub(crate) fn seconds(time: DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+/// Stored text for a terminal, which must not be able to move the cursor or forge a line.
+pub(crate) fn printable(text: &str) -> String {
+    let escape =
+        |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(escape).collect()
+}

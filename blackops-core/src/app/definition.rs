@@ -1,0 +1,233 @@
+//! What the attributes register: an operation with its types erased.
+//!
+//! Each handler instantiates only the thin functions here, which keeps large applications quick
+//! to build.
+
+use std::any::{Any, type_name};
+use std::borrow::Cow;
+
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::services::{Inject, Need, Services};
+use crate::authorization::{Actor, Decision, Policy};
+use crate::codec;
+use crate::context::ExecutionContext;
+use crate::error::Fallible;
+use crate::handler::{Error, Handler, Rejection, Result};
+use crate::rules::lifecycle::Strategy;
+use crate::rules::retry::RetryPolicy;
+
+/// A struct that the operation attributes have registered.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an operation",
+    note = "add `#[operation(\"some.name\")]` to it"
+)]
+pub trait Operation: 'static {
+    #[doc(hidden)]
+    fn definition() -> Definition;
+}
+
+/// An operation with `#[deferred]`, which a worker runs.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a deferred operation, so it cannot be enqueued",
+    note = "add `#[deferred]` to it, or run it in this process with `run`"
+)]
+pub trait Deferred: Operation {}
+
+/// An operation without `#[deferred]`, which completes in the process that starts it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an inline operation, so it cannot be run in this process",
+    note = "use `enqueue`, or remove `#[deferred]` from it"
+)]
+pub trait Inline: Operation {}
+
+/// The arguments of `#[deferred]`.
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub queue: Cow<'static, str>,
+    pub priority: i8,
+    pub retry: RetryPolicy,
+}
+
+impl Options {
+    pub const DEFAULT: Self =
+        Self { queue: Cow::Borrowed("default"), priority: 0, retry: RetryPolicy::DEFERRED };
+}
+
+#[derive(Debug)]
+pub struct Registration(pub fn() -> Definition);
+
+inventory::collect!(Registration);
+
+pub(crate) type AnyValue = Box<dyn Any + Send + Sync>;
+
+/// The value of an operation that a schedule starts.
+#[diagnostic::on_unimplemented(
+    message = "a scheduled operation's value must be `Default`, but `{Self}` is not",
+    label = "a slot has no value to give this operation",
+    note = "add `#[derive(Default)]` to `{Self}`, or use `type Value = ()`"
+)]
+pub trait ScheduledValue: Send + Sync + 'static {
+    fn make() -> AnyValue;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Default + Send + Sync + 'static> ScheduledValue for T {
+    fn make() -> AnyValue {
+        Box::new(T::default())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule {
+    pub name: &'static str,
+    pub cron: &'static str,
+    pub timezone: &'static str,
+    pub(crate) value: fn() -> AnyValue,
+}
+
+/// How to make a handler or a policy.
+#[derive(Debug)]
+pub(crate) struct Recipe<T: ?Sized> {
+    pub name: &'static str,
+    pub needs: fn() -> Vec<Need>,
+    make: fn(&Services) -> Result<Box<T>>,
+}
+
+impl<T: ?Sized> Recipe<T> {
+    pub(crate) async fn make(&self, services: &Services) -> Result<Box<T>> {
+        for need in (self.needs)() {
+            services.prepare(need).await?;
+        }
+        (self.make)(services)
+    }
+}
+
+pub struct Definition {
+    pub name: &'static str,
+    /// `file:line` of the attribute.
+    pub place: &'static str,
+    pub strategy: Strategy,
+    pub ephemeral: bool,
+    pub schedule: Option<Schedule>,
+    pub options: Options,
+    pub(crate) handler: Recipe<dyn AnyHandler>,
+    pub(crate) policy: Option<Recipe<dyn AnyPolicy>>,
+    pub(crate) decode: fn(&str) -> serde_json::Result<AnyValue>,
+    pub(crate) encode: fn(&AnyValue) -> Fallible<String>,
+    pub(crate) validate: fn(&AnyValue) -> Result<(), Rejection>,
+}
+
+impl Definition {
+    pub fn new<H: Handler + Inject>(name: &'static str, place: &'static str) -> Self {
+        Self {
+            name,
+            place,
+            strategy: Strategy::Inline,
+            ephemeral: false,
+            schedule: None,
+            options: Options::DEFAULT,
+            handler: Recipe {
+                name: type_name::<H>(),
+                needs: H::needs,
+                make: |services| Ok(Box::new(H::inject(services)?)),
+            },
+            policy: None,
+            decode: decode::<H::Value>,
+            encode: encode::<H::Value>,
+            validate: |value| H::validate(own(value.downcast_ref())),
+        }
+    }
+
+    pub fn ephemeral(self) -> Self {
+        Self { ephemeral: true, ..self }
+    }
+
+    pub fn deferred(self, options: Options) -> Self {
+        Self { strategy: Strategy::Deferred, options, ..self }
+    }
+
+    pub fn scheduled<V: ScheduledValue>(
+        self,
+        name: &'static str,
+        cron: &'static str,
+        timezone: &'static str,
+    ) -> Self {
+        Self { schedule: Some(Schedule { name, cron, timezone, value: V::make }), ..self }
+    }
+
+    pub fn authorized<V: Send + Sync + 'static, P: Policy<V> + Inject>(self) -> Self {
+        let make = |services: &Services| -> Result<Box<dyn AnyPolicy>> {
+            Ok(Box::new(PolicyFor::<P, V>(P::inject(services)?, std::marker::PhantomData)))
+        };
+        Self { policy: Some(Recipe { name: type_name::<P>(), needs: P::needs, make }), ..self }
+    }
+
+    pub fn handler_name(&self) -> &'static str {
+        self.handler.name
+    }
+
+    pub fn policy_name(&self) -> Option<&'static str> {
+        self.policy.as_ref().map(|policy| policy.name)
+    }
+}
+
+/// A definition only ever meets values that it made itself, or that the compiler has checked.
+fn own<T>(value: Option<T>) -> T {
+    value.expect("a value has the type of its definition")
+}
+
+fn decode<V: DeserializeOwned + Send + Sync + 'static>(json: &str) -> serde_json::Result<AnyValue> {
+    Ok(Box::new(serde_json::from_str::<V>(json)?))
+}
+
+fn encode<V: Serialize + DeserializeOwned + 'static>(value: &AnyValue) -> Fallible<String> {
+    codec::encode::<V>("value", own(value.downcast_ref()))
+}
+
+pub(crate) trait AnyHandler: Send + Sync {
+    /// Gives the outcome's JSON.
+    fn call<'a>(
+        &'a self,
+        value: AnyValue,
+        context: &'a ExecutionContext,
+    ) -> BoxFuture<'a, Result<String>>;
+}
+
+impl<H: Handler> AnyHandler for H {
+    fn call<'a>(
+        &'a self,
+        value: AnyValue,
+        context: &'a ExecutionContext,
+    ) -> BoxFuture<'a, Result<String>> {
+        Box::pin(async move {
+            let outcome = self.handle(*own(value.downcast().ok()), context).await?;
+            // The work is done, so another attempt would only repeat it.
+            codec::encode("outcome", &outcome).map_err(Error::permanent)
+        })
+    }
+}
+
+pub(crate) trait AnyPolicy: Send + Sync {
+    fn ask<'a>(
+        &'a self,
+        actor: &'a Actor,
+        value: &'a AnyValue,
+        context: &'a ExecutionContext,
+    ) -> BoxFuture<'a, Result<Decision>>;
+}
+
+struct PolicyFor<P, V>(P, std::marker::PhantomData<V>);
+
+impl<P: Policy<V>, V: Send + Sync + 'static> AnyPolicy for PolicyFor<P, V> {
+    fn ask<'a>(
+        &'a self,
+        actor: &'a Actor,
+        value: &'a AnyValue,
+        context: &'a ExecutionContext,
+    ) -> BoxFuture<'a, Result<Decision>> {
+        Box::pin(self.0.authorize(actor, own(value.downcast_ref()), context))
+    }
+}

@@ -1,0 +1,81 @@
+//! A registered operation, ready to be admitted and attempted.
+
+use std::sync::OnceLock;
+
+use tokio::sync::OnceCell;
+
+use super::definition::{AnyHandler, AnyPolicy, AnyValue, Definition};
+use super::services::Services;
+use crate::authorization::Decision;
+use crate::calendar::Calendar;
+use crate::context::ExecutionContext;
+use crate::error::{Fallible, RuntimeError};
+use crate::handler::{Category, Error, Rejection, Result};
+use crate::panics::guarded;
+use crate::rules::lifecycle::Cause;
+
+pub struct Entry {
+    pub definition: Definition,
+    services: Services,
+    handler: OnceCell<Box<dyn AnyHandler>>,
+    policy: OnceCell<Box<dyn AnyPolicy>>,
+    calendar: OnceLock<Fallible<Calendar>>,
+}
+
+impl Entry {
+    pub(crate) fn new(definition: Definition, services: Services) -> Self {
+        let (handler, policy, calendar) = Default::default();
+        Self { definition, services, handler, policy, calendar }
+    }
+
+    /// The slots of the operation's schedule.
+    pub fn calendar(&self) -> Fallible<&Calendar> {
+        let calendar = self.calendar.get_or_init(|| {
+            let refuse =
+                |why| RuntimeError::Configuration(format!("`{}` {why}", self.definition.name));
+            let schedule =
+                self.definition.schedule.ok_or_else(|| refuse("has no schedule".into()))?;
+            Calendar::new(schedule.cron, schedule.timezone)
+                .map_err(|mistake| refuse(format!("has a bad schedule: {mistake}")))
+        });
+        calendar.as_ref().map_err(Clone::clone)
+    }
+
+    /// The checks that come before acceptance, however the operation was started.
+    pub(crate) async fn admit(&self, value: &AnyValue, context: &ExecutionContext) -> Result<()> {
+        (self.definition.validate)(value)?;
+        self.authorize(value, context).await
+    }
+
+    /// Gives the outcome's JSON.
+    pub(crate) async fn attempt(&self, json: String, context: &ExecutionContext) -> Result<String> {
+        let value = (self.definition.decode)(&json)
+            .map_err(|error| Error::caused(Cause::Undecodable, error))?;
+        drop(json);
+        self.authorize(&value, context).await?;
+        let handler = match self.handler.get() {
+            Some(handler) => handler,
+            // Boxed, so that every attempt's future is not as large as the first one's.
+            None => {
+                let make = || self.definition.handler.make(&self.services);
+                Box::pin(self.handler.get_or_try_init(make)).await?
+            }
+        };
+        handler.call(value, context).await
+    }
+
+    async fn authorize(&self, value: &AnyValue, context: &ExecutionContext) -> Result<()> {
+        let Some(recipe) = &self.definition.policy else { return Ok(()) };
+        let Some(actor) = context.actor() else {
+            return Err(Rejection::new(Category::Unauthorized, "authorization.no_actor").into());
+        };
+        let decision = Box::pin(guarded(async {
+            let policy = self.policy.get_or_try_init(|| recipe.make(&self.services)).await?;
+            policy.ask(actor, value, context).await
+        }));
+        match decision.await.map_err(|error| error.because(Cause::AuthorizationError))? {
+            Decision::Allow => Ok(()),
+            Decision::Deny(code) => Err(Rejection::new(Category::Forbidden, code).into()),
+        }
+    }
+}

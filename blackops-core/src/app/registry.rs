@@ -1,0 +1,121 @@
+//! The operations of an application, checked as a whole.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::definition::{Definition, Registration, Schedule};
+use super::entry::Entry;
+use super::services::Services;
+use super::{App, ManualActors, ScheduledActors};
+use crate::error::{Fallible, RuntimeError};
+use crate::mistake::{nearest, quoted};
+
+pub struct Registry {
+    entries: BTreeMap<&'static str, Arc<Entry>>,
+    pub(crate) scheduled_actors: Option<ScheduledActors>,
+    pub(crate) manual_actors: Option<ManualActors>,
+}
+
+impl Registry {
+    /// Reports every problem at once, so that one round of fixes is enough.
+    pub fn new(app: App) -> Fallible<Self> {
+        let mut definitions: Vec<_> = match app.only {
+            Some(only) => only.into_values().map(|define| define()).collect(),
+            None => inventory::iter::<Registration>().map(|it| (it.0)()).collect(),
+        };
+        definitions.sort_by_key(|definition| (definition.name, definition.place));
+        let services = Services::new(app.services);
+
+        let mut problems = duplicates(&definitions);
+        if definitions.is_empty() {
+            problems.push(
+                "the application has no operations; if they are in another crate, name it in the \
+                 binary so that it is linked: `use handlers as _;`"
+                    .into(),
+            );
+        }
+        for definition in &definitions {
+            problems.extend(missing_services(definition, &services));
+            if let (Some(schedule), Some(_), None) =
+                (definition.schedule, &definition.policy, &app.scheduled_actors)
+            {
+                problems.push(format!(
+                    "the schedule `{}` ({}) has `#[authorize]`, but the application has no \
+                     `ScheduledActorProvider`; add `.scheduled_actor_provider(…)` to the `App`",
+                    schedule.name, definition.place
+                ));
+            }
+        }
+        if !problems.is_empty() {
+            return Err(RuntimeError::Configuration(problems.join("\n")));
+        }
+
+        let entry = |it: Definition| (it.name, Arc::new(Entry::new(it, services.clone())));
+        Ok(Self {
+            entries: definitions.into_iter().map(entry).collect(),
+            scheduled_actors: app.scheduled_actors,
+            manual_actors: app.manual_actors,
+        })
+    }
+
+    /// In order of type.
+    pub fn operations(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        self.entries.values()
+    }
+
+    /// In order of name.
+    pub fn schedules(&self) -> Vec<(Schedule, &Arc<Entry>)> {
+        let scheduled = self.operations().filter_map(|it| Some((it.definition.schedule?, it)));
+        let mut schedules: Vec<_> = scheduled.collect();
+        schedules.sort_by_key(|(schedule, _)| schedule.name);
+        schedules
+    }
+
+    pub(crate) fn get(&self, operation_type: &str) -> Option<&Arc<Entry>> {
+        self.entries.get(operation_type)
+    }
+
+    pub fn find(&self, operation_type: &str) -> Fallible<&Arc<Entry>> {
+        let known = self.entries.keys().copied();
+        self.get(operation_type).ok_or_else(|| unknown("operation", operation_type, known))
+    }
+}
+
+/// The error for a name that the application does not have.
+pub fn unknown<'a>(noun: &str, name: &str, known: impl Iterator<Item = &'a str>) -> RuntimeError {
+    let help = match nearest(name, known) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("`{noun} list` shows those that it has"),
+    };
+    RuntimeError::Input(format!("the application has no {noun} {}; {help}", quoted(name)))
+}
+
+fn duplicates(definitions: &[Definition]) -> Vec<String> {
+    let mut first = BTreeMap::new();
+    let mut problems = Vec::new();
+    for definition in definitions {
+        let schedule = definition.schedule.map(|schedule| ("schedule name", schedule.name));
+        for (noun, name) in schedule.into_iter().chain([("operation type", definition.name)]) {
+            if let Some(other) = first.insert((noun, name), definition) {
+                problems.push(format!(
+                    "the {noun} `{name}` is used twice: by `{}` at {} and by `{}` at {}",
+                    other.handler.name, other.place, definition.handler.name, definition.place
+                ));
+                break;
+            }
+        }
+    }
+    problems
+}
+
+fn missing_services(definition: &Definition, services: &Services) -> impl Iterator<Item = String> {
+    let policy_needs = definition.policy.iter().flat_map(|policy| (policy.needs)());
+    let needs = (definition.handler.needs)().into_iter().chain(policy_needs);
+    needs.filter(|need| !services.has(*need)).map(|need| {
+        format!(
+            "the operation `{}` ({}) needs a `{}`, which the application does not provide; add \
+             `.provide(…)` or `.provide_with(…)` to the `App`",
+            definition.name, definition.place, need.name
+        )
+    })
+}

@@ -1,0 +1,129 @@
+//! What an attempt knows about itself.
+
+use chrono::{DateTime, FixedOffset, Offset, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::authorization::Actor;
+use crate::error::{Fallible, RuntimeError};
+use crate::id::OperationId;
+
+/// The slot that started an operation. It is the same on every attempt.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ScheduleContext {
+    name: String,
+    scheduled_at: DateTime<Utc>,
+    timezone: String,
+    /// Kept, so that newer zone data cannot change the local time between attempts.
+    utc_offset: i32,
+}
+
+impl ScheduleContext {
+    pub(crate) fn new(name: &str, timezone: &str, slot: DateTime<FixedOffset>) -> Self {
+        Self {
+            name: name.into(),
+            scheduled_at: slot.to_utc(),
+            timezone: timezone.into(),
+            utc_offset: slot.offset().local_minus_utc(),
+        }
+    }
+
+    /// The name of the schedule.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The slot, which may be well before the present time.
+    pub fn scheduled_at(&self) -> DateTime<Utc> {
+        self.scheduled_at
+    }
+
+    /// The IANA name of the schedule's zone.
+    pub fn timezone(&self) -> &str {
+        &self.timezone
+    }
+
+    /// The slot on the clocks of the schedule's zone.
+    pub fn local_time(&self) -> DateTime<FixedOffset> {
+        let offset = FixedOffset::east_opt(self.utc_offset).unwrap_or(Utc.fix());
+        self.scheduled_at.with_timezone(&offset)
+    }
+}
+
+/// Where an operation came from. A plain root has none of it, and stores nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub correlation_id: Option<OperationId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub causation_id: Option<OperationId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actor: Option<Actor>,
+    /// The root's actor, where it differs from `actor`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin_actor: Option<Actor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<ScheduleContext>,
+}
+
+impl Origin {
+    pub(crate) fn encode(&self) -> Option<String> {
+        (*self != Self::default()).then(|| serde_json::to_string(self).ok()).flatten()
+    }
+
+    pub(crate) fn decode(stored: Option<&str>) -> Fallible<Self> {
+        stored.map_or(Ok(Self::default()), serde_json::from_str).map_err(|_| {
+            RuntimeError::Storage("the stored context of an operation is damaged".into())
+        })
+    }
+}
+
+/// The identity and origin of the running operation.
+#[derive(Debug)]
+pub struct ExecutionContext {
+    pub(crate) id: OperationId,
+    pub(crate) operation_type: &'static str,
+    pub(crate) attempt: u32,
+    pub(crate) origin: Origin,
+}
+
+impl ExecutionContext {
+    /// The id, which is the same on every attempt and so makes a good idempotency key.
+    pub fn operation_id(&self) -> OperationId {
+        self.id
+    }
+
+    /// The durable type name.
+    pub fn operation_type(&self) -> &str {
+        self.operation_type
+    }
+
+    /// The number of this attempt, from 1. A policy that is asked at acceptance sees 0.
+    pub fn attempt(&self) -> u32 {
+        self.attempt
+    }
+
+    /// The id of the root operation that this one descends from: its own, on a root.
+    pub fn correlation_id(&self) -> OperationId {
+        self.origin.correlation_id.unwrap_or(self.id)
+    }
+
+    /// The id of the operation that caused this one.
+    pub fn causation_id(&self) -> Option<OperationId> {
+        self.origin.causation_id
+    }
+
+    /// Whom this operation runs for.
+    pub fn actor(&self) -> Option<&Actor> {
+        self.origin.actor.as_ref()
+    }
+
+    /// Whom the root operation ran for.
+    pub fn origin_actor(&self) -> Option<&Actor> {
+        self.origin.origin_actor.as_ref().or(self.actor())
+    }
+
+    /// The slot, on an operation that a schedule started. `None` on manual runs and children.
+    pub fn schedule(&self) -> Option<&ScheduleContext> {
+        self.origin.schedule.as_ref()
+    }
+}

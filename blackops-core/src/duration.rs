@@ -1,0 +1,23 @@
+//! Durations as people write them.
+
+use std::time::Duration;
+
+use crate::mistake::{Mistake, quoted};
+
+/// The longest duration accepted anywhere, which keeps every sum of times in range.
+pub const MAX_DURATION: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+/// Reads a duration such as `30s`, `1h 30m` or `250ms`.
+pub fn parse_duration(text: &str) -> Result<Duration, Mistake> {
+    match humantime::parse_duration(text) {
+        Ok(duration) if duration <= MAX_DURATION => Ok(duration),
+        Ok(_) => Err(Mistake::new(
+            format!("the duration {} is too long", quoted(text)),
+            "write at most 100 years",
+        )),
+        Err(_) => Err(Mistake::new(
+            format!("invalid duration {}", quoted(text)),
+            "write a number and a unit, such as `250ms`, `30s`, `5m`, `2h` or `7d`",
+        )),
+    }
+}

@@ -1,0 +1,40 @@
+//! The thread on which all of BlackOps's own database work runs.
+//!
+//! Handlers never run here. So one that blocks its thread cannot stop a heartbeat or a time-out,
+//! nor leave one of our transactions open.
+
+use std::sync::LazyLock;
+
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::{JoinError, JoinHandle};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::error::{Fallible, RuntimeError};
+
+static ENGINE: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+    Builder::new_multi_thread().worker_threads(1).thread_name("blackops").enable_all().build()
+});
+
+/// Starts `work` on the engine's thread.
+pub fn spawn<T: Send + 'static>(
+    work: impl Future<Output = T> + Send + 'static,
+) -> Fallible<JoinHandle<T>> {
+    match &*ENGINE {
+        Ok(engine) => Ok(engine.spawn(work)),
+        Err(error) => {
+            Err(RuntimeError::Configuration(format!("could not start a thread: {error}")))
+        }
+    }
+}
+
+/// Runs `work` on the engine's thread. Dropping the future stops it.
+pub(crate) async fn run<T: Send + 'static>(
+    work: impl Future<Output = Fallible<T>> + Send + 'static,
+) -> Fallible<T> {
+    joined(AbortOnDropHandle::new(spawn(work)?).await)
+}
+
+/// The engine is never shut down, so only a bug of ours ends a task that is being waited for.
+pub(crate) fn joined<T>(result: Result<T, JoinError>) -> T {
+    result.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}

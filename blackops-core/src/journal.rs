@@ -1,0 +1,268 @@
+//! The journal: an operation's events, derived from the facts that are stored about it.
+
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+use crate::clock;
+use crate::context::{Origin, ScheduleContext};
+use crate::error::{Fallible, RuntimeError};
+use crate::id::OperationId;
+use crate::rules::lifecycle::{State, Strategy};
+use crate::runtime::Runtime;
+use crate::store::Tx;
+use crate::store::leases::Member;
+use crate::store::operations::Values;
+use crate::store::settle::Attempt;
+use crate::word::words;
+
+words! {
+    /// Something that happened to an operation.
+    #[non_exhaustive]
+    pub enum Event {
+        /// It was handed to BlackOps.
+        Received = "operation.received",
+        /// A deferred operation was stored for a worker.
+        Accepted = "operation.accepted",
+        /// A process claimed it.
+        AttemptStarted = "attempt.started",
+        /// The handler gave an outcome.
+        AttemptSucceeded = "attempt.succeeded",
+        /// The attempt failed, timed out or was lost with its process.
+        AttemptFailed = "attempt.failed",
+        /// It will be attempted again.
+        RetryScheduled = "attempt.retry_scheduled",
+        /// It ended with an outcome.
+        Completed = "operation.completed",
+        /// It was refused.
+        Rejected = "operation.rejected",
+        /// It failed for good.
+        Failed = "operation.failed",
+        /// It ran out of attempts, or could no longer be decoded.
+        DeadLettered = "operation.dead_lettered",
+        /// It was cancelled.
+        Cancelled = "operation.cancelled",
+    }
+}
+
+/// One line of the journal.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct JournalEntry {
+    /// What happened.
+    pub event: Event,
+    /// From 1, without gaps.
+    pub sequence: u32,
+    /// By the database's clock.
+    #[serde(serialize_with = "clock::serialize")]
+    pub occurred_at: DateTime<Utc>,
+    /// The attempt that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<u32>,
+    /// The category of a rejection, or the cause of a failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub category: Option<String>,
+    /// The code of a rejection.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
+    /// When the next attempt is due.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "clock::serialize_optional")]
+    pub retry_at: Option<DateTime<Utc>>,
+}
+
+/// Everything on record about one operation. `Debug` leaves out the private part.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The operation.
+    pub id: OperationId,
+    /// Its durable type name.
+    pub operation_type: String,
+    /// Who runs it.
+    pub strategy: Strategy,
+    /// The slot that started it.
+    pub schedule: Option<ScheduleContext>,
+    /// The root that it descends from.
+    pub correlation_id: OperationId,
+    /// The operation that caused it.
+    pub causation_id: Option<OperationId>,
+    /// Where it stands.
+    pub state: State,
+    /// How many attempts it has used, including one under way.
+    pub attempts: u32,
+    /// Its journal.
+    pub timeline: Vec<JournalEntry>,
+    private: Private,
+}
+
+/// The part of an operation's record that may hold private data.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Private {
+    /// The value's JSON, exactly as stored.
+    pub value: Option<String>,
+    /// The outcome's JSON.
+    pub outcome: Option<String>,
+    /// The text of each error and panic, with the number of its attempt.
+    pub errors: Vec<(u32, String)>,
+}
+
+impl fmt::Debug for Private {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+impl Inspection {
+    /// The value, the outcome and the text of errors.
+    pub fn reveal(&self) -> &Private {
+        &self.private
+    }
+
+    /// Just the events of the timeline.
+    pub fn events(&self) -> Vec<Event> {
+        self.timeline.iter().map(|entry| entry.event).collect()
+    }
+
+    fn note(&mut self, event: Event, at: DateTime<Utc>, attempt: Option<u32>) -> &mut JournalEntry {
+        // Different processes time these events, so a few microseconds may need straightening.
+        let occurred_at = self.timeline.last().map_or(at, |last| at.max(last.occurred_at));
+        let index = self.timeline.len();
+        let (category, code, retry_at) = Default::default();
+        let sequence = index as u32 + 1;
+        self.timeline.push(JournalEntry {
+            event,
+            sequence,
+            occurred_at,
+            attempt,
+            category,
+            code,
+            retry_at,
+        });
+        &mut self.timeline[index]
+    }
+
+    fn add(&mut self, attempt: Attempt) {
+        let (at, number) = (attempt.finished_at, attempt.started_at.map(|_| attempt.number));
+        if let Some(started_at) = attempt.started_at {
+            self.note(Event::AttemptStarted, started_at, number);
+            if attempt.state == State::Completed {
+                self.note(Event::AttemptSucceeded, at, number);
+            } else if attempt
+                .cause()
+                .is_some_and(|cause| cause.spends_attempt() || attempt.state.has_ended())
+            {
+                self.note(Event::AttemptFailed, at, number).category.clone_from(&attempt.category);
+            }
+        }
+        self.state = attempt.state;
+        self.attempts = attempt.spent();
+        let entry = match attempt.state {
+            State::Completed => self.note(Event::Completed, at, None),
+            State::Rejected => self.note(Event::Rejected, at, None),
+            State::DeadLettered => self.note(Event::DeadLettered, at, None),
+            State::Cancelled => self.note(Event::Cancelled, at, None),
+            State::RetryScheduled => self.note(Event::RetryScheduled, at, number),
+            _ => self.note(Event::Failed, at, None),
+        };
+        (entry.category, entry.code, entry.retry_at) =
+            (attempt.category, attempt.code, attempt.retry_at);
+        match attempt.state {
+            State::Completed => self.private.outcome = attempt.detail,
+            _ => self.private.errors.extend(attempt.detail.map(|text| (attempt.number, text))),
+        }
+    }
+}
+
+impl Runtime {
+    /// The state and journal of an operation, of any type.
+    ///
+    /// # Errors
+    ///
+    /// If no operation has the id, or the database fails.
+    pub async fn inspect(&self, id: OperationId) -> Result<Inspection, RuntimeError> {
+        let runtime = self.clone();
+        self.store()
+            .run(|store| async move {
+                let mut tx = store.read().await?;
+                let inspection = match stored(&mut tx, id).await? {
+                    None => only_claimed(&runtime, &mut tx, id).await?,
+                    found => found,
+                };
+                tx.commit().await?;
+                inspection.ok_or(RuntimeError::NotFound(id))
+            })
+            .await
+    }
+}
+
+async fn stored(tx: &mut Tx<'_>, id: OperationId) -> Fallible<Option<Inspection>> {
+    let Some(operation) = tx.operations([id].into_iter(), Values::With).await?.remove(&id) else {
+        return Ok(None);
+    };
+    let lane = tx.lanes([operation.lane].into_iter()).await?.remove(&operation.lane);
+    let (Some(lane), Some((received_at, _))) = (lane, tx.receipt(id).await?) else {
+        return Ok(None);
+    };
+    let attempts = tx.attempts(id).await?;
+    let origin = Origin::decode(operation.origin.as_deref()).unwrap_or_default();
+
+    let mut inspection = Inspection {
+        id,
+        strategy: lane.strategy(),
+        operation_type: lane.operation_type,
+        schedule: origin.schedule,
+        correlation_id: origin.correlation_id.unwrap_or(id),
+        causation_id: origin.causation_id,
+        state: State::Accepted,
+        attempts: 0,
+        timeline: Vec::new(),
+        private: Private { value: Some(operation.value), ..Private::default() },
+    };
+    inspection.note(Event::Received, received_at, None);
+    let refused = attempts.first().is_some_and(|first| first.claim == 0);
+    if inspection.strategy == Strategy::Deferred && !refused {
+        inspection.note(Event::Accepted, received_at, None);
+    }
+    let last_claim = attempts.last().map_or(0, |last| last.claim);
+    attempts.into_iter().for_each(|attempt| inspection.add(attempt));
+
+    if !inspection.state.has_ended() {
+        for lease in tx.leases().await? {
+            let is_open = |member: &&Member| member.id == id && member.claim > last_claim;
+            if let Some(member) = lease.members.iter().find(is_open) {
+                inspection.note(Event::AttemptStarted, lease.claimed_at, Some(member.attempt));
+                (inspection.state, inspection.attempts) = (State::Running, member.attempt);
+            }
+        }
+    }
+    Ok(Some(inspection))
+}
+
+/// An occurrence has its operation id before the operation has been received.
+async fn only_claimed(
+    runtime: &Runtime,
+    tx: &mut Tx<'_>,
+    id: OperationId,
+) -> Fallible<Option<Inspection>> {
+    let Some(pending) = tx.pending().await?.into_iter().find(|pending| pending.id == id) else {
+        return Ok(None);
+    };
+    let entry = runtime.registry().get(&pending.operation_type);
+    Ok(Some(Inspection {
+        id,
+        strategy: entry.map_or(Strategy::Inline, |entry| entry.definition.strategy),
+        schedule: Some(pending.context(entry.map(|entry| &**entry))),
+        operation_type: pending.operation_type,
+        correlation_id: id,
+        causation_id: None,
+        state: State::Claimed,
+        attempts: 0,
+        timeline: Vec::new(),
+        private: Private {
+            errors: pending.detail.map(|text| (0, text)).into_iter().collect(),
+            ..Private::default()
+        },
+    }))
+}

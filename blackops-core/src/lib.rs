@@ -1,0 +1,59 @@
+//! The engine of BlackOps. Applications depend on `blackops`, which re-exports the stable part.
+
+pub mod calendar;
+pub mod duration;
+pub mod mistake;
+pub mod name;
+
+/// The most attempts that an operation may be given.
+pub const MAX_ATTEMPTS: u32 = 1_000_000;
+
+#[cfg(feature = "runtime")]
+pub mod app;
+#[cfg(feature = "runtime")]
+pub mod authorization;
+#[cfg(feature = "runtime")]
+pub mod clock;
+#[cfg(feature = "runtime")]
+pub mod codec;
+#[cfg(feature = "runtime")]
+pub mod context;
+#[cfg(feature = "runtime")]
+pub mod engine;
+#[cfg(feature = "runtime")]
+pub mod error;
+#[cfg(feature = "runtime")]
+pub mod handler;
+#[cfg(feature = "runtime")]
+pub mod id;
+#[cfg(feature = "runtime")]
+pub mod journal;
+#[cfg(feature = "runtime")]
+pub mod manual;
+#[cfg(feature = "runtime")]
+mod panics;
+#[cfg(feature = "runtime")]
+pub mod progress;
+#[cfg(feature = "runtime")]
+pub mod rules;
+#[cfg(feature = "runtime")]
+mod runner;
+#[cfg(feature = "runtime")]
+pub mod runtime;
+#[cfg(feature = "runtime")]
+pub mod scheduler;
+#[cfg(feature = "runtime")]
+pub mod store;
+#[cfg(feature = "runtime")]
+mod sync;
+#[cfg(feature = "runtime")]
+pub mod task;
+#[cfg(feature = "runtime")]
+pub mod testing;
+#[cfg(feature = "runtime")]
+pub mod word;
+#[cfg(feature = "runtime")]
+pub mod worker;
+
+#[cfg(feature = "runtime")]
+pub use inventory;

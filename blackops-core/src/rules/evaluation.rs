@@ -1,0 +1,88 @@
+//! Which slots of a schedule are due, and which were missed.
+
+use chrono::{DateTime, TimeDelta, Utc};
+
+use crate::calendar::Calendar;
+
+/// The most misfires that one run records for one schedule: over a year of minutes. It bounds the
+/// cost of a clock that jumps by decades.
+pub(crate) const MAX_MISFIRES: usize = 600_000;
+
+/// How far a cursor may be ahead of the clock before that is reported. Small steps back are
+/// ordinary clock corrections, which the cursor simply waits out.
+pub(crate) const MAX_CURSOR_LEAD: TimeDelta = TimeDelta::minutes(5);
+
+/// One transaction's worth of evaluation.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Step {
+    pub misfires: Vec<DateTime<Utc>>,
+    /// Slots between the last misfire and the candidate were passed over without a row each.
+    pub gap_follows: bool,
+    pub candidate: Option<DateTime<Utc>>,
+    /// The new cursor. Before the run's minute, it means that another step is needed.
+    pub cursor: DateTime<Utc>,
+}
+
+/// Considers the slots after `cursor`, up to `minute`. Takes at most `batch` misfires, and once
+/// it has taken `allowance` it jumps to the newest slot.
+pub(crate) fn step(
+    calendar: &Calendar,
+    cursor: DateTime<Utc>,
+    minute: DateTime<Utc>,
+    batch: usize,
+    allowance: usize,
+) -> Step {
+    let mut step = Step { cursor: cursor.max(minute), ..Step::default() };
+    let mut slots = calendar.after(cursor).take_while(|slot| *slot <= minute).peekable();
+    while let Some(slot) = slots.next() {
+        if slots.peek().is_none() {
+            step.candidate = Some(slot);
+            break;
+        }
+        step.misfires.push(slot);
+        if step.misfires.len() >= allowance {
+            step.candidate = calendar.newest(slot, minute);
+            step.gap_follows = slots.peek() != step.candidate.as_ref();
+            break;
+        }
+        if step.misfires.len() >= batch {
+            step.cursor = slot;
+            break;
+        }
+    }
+    step
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn minute(number: i64) -> DateTime<Utc> {
+        DateTime::from_timestamp(1_800_000_000 + 60 * number, 0).unwrap()
+    }
+
+    fn minutely(cursor: i64, now: i64, batch: usize, allowance: usize) -> Step {
+        let calendar = Calendar::new("* * * * *", "UTC").unwrap();
+        step(&calendar, minute(cursor), minute(now), batch, allowance)
+    }
+
+    #[test]
+    fn a_full_batch_stops_at_its_last_misfire_and_never_takes_the_newest_slot() {
+        let misfires = vec![minute(1), minute(2)];
+        assert_eq!(minutely(0, 3, 2, 99), Step { misfires, cursor: minute(2), ..Step::default() });
+        assert_eq!(minutely(2, 3, 1, 99).candidate, Some(minute(3)));
+    }
+
+    #[test]
+    fn a_jump_of_a_century_is_bounded_and_marked() {
+        let century = 100 * 365 * 24 * 60;
+        let expected = Step {
+            misfires: vec![minute(1), minute(2)],
+            gap_follows: true,
+            candidate: Some(minute(century)),
+            cursor: minute(century),
+        };
+        assert_eq!(minutely(0, century, 99, 2), expected);
+        assert!(!minutely(0, 3, 99, 2).gap_follows);
+    }
+}

@@ -1,0 +1,139 @@
+//! What becomes of an operation when a claim on it ends.
+
+use chrono::{DateTime, Utc};
+
+use super::retry::RetryPolicy;
+use crate::handler::Rejection;
+use crate::word::words;
+
+words! {
+    /// Who runs an operation.
+    pub enum Strategy {
+        /// The process that starts it.
+        Inline = "inline",
+        /// A worker.
+        Deferred = "deferred",
+    }
+}
+
+words! {
+    /// Where an operation, or the occurrence of a schedule, stands.
+    #[non_exhaustive]
+    pub enum State {
+        /// An occurrence has its operation id, but the operation is not accepted yet.
+        Claimed = "claimed",
+        /// Stored, and waiting for its first attempt.
+        Accepted = "accepted",
+        /// An attempt is under way.
+        Running = "running",
+        /// Waiting for another attempt.
+        RetryScheduled = "retry_scheduled",
+        /// Ended with an outcome.
+        Completed = "completed",
+        /// Refused by validation, a policy or the handler.
+        Rejected = "rejected",
+        /// Ended by a permanent failure, or by any failure of an inline operation.
+        Failed = "failed",
+        /// Out of attempts, or no longer decodable.
+        DeadLettered = "dead_lettered",
+        /// Ended by an operator or the application.
+        Cancelled = "cancelled",
+        /// A slot that a newer one had overtaken by the time it was evaluated.
+        SkippedMisfire = "skipped_misfire",
+        /// A slot that came while an earlier one had not ended.
+        SkippedOverlap = "skipped_overlap",
+    }
+}
+
+impl State {
+    /// Whether an operation in this state will never run again.
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Claimed | Self::Accepted | Self::Running | Self::RetryScheduled)
+    }
+}
+
+words! {
+    /// Why an attempt gave no outcome, when it was not a rejection.
+    pub enum Cause {
+        Error = "error",
+        Permanent = "permanent",
+        Panic = "panic",
+        Timeout = "timeout",
+        /// The process stopped renewing its lease.
+        Lost = "lost",
+        /// The policy or the actor provider could not answer.
+        AuthorizationError = "authorization_error",
+        Undecodable = "undecodable",
+        /// Handed back unfinished, at no cost in attempts.
+        Released = "released",
+    }
+}
+
+impl Cause {
+    pub(crate) fn spends_attempt(self) -> bool {
+        self != Self::Released
+    }
+}
+
+/// How an attempt went.
+#[derive(Clone, Debug)]
+pub(crate) enum Report {
+    /// With the outcome's JSON.
+    Succeeded(String),
+    Rejected(Rejection),
+    /// With the raw text of the error, which only `--reveal` shows.
+    Failed(Cause, Option<String>),
+}
+
+/// What the rules need to know about the claim that has ended.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Standing {
+    pub strategy: Strategy,
+    pub scheduled: bool,
+    pub policy: RetryPolicy,
+    /// From 1.
+    pub attempt: u32,
+    /// Its process died before, so it ran apart from others in the same position.
+    pub suspect: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    End(State),
+    Retry { at: DateTime<Utc>, suspect: bool },
+}
+
+impl Standing {
+    pub(crate) fn verdict(&self, report: &Report, now: DateTime<Utc>) -> Verdict {
+        let cause = match report {
+            Report::Succeeded(_) => return Verdict::End(State::Completed),
+            Report::Rejected(_) => return Verdict::End(State::Rejected),
+            Report::Failed(cause, _) => *cause,
+        };
+        let spent = self.attempt >= self.policy.max_attempts;
+        let at_once = |suspect| Verdict::Retry { at: now, suspect };
+        match (self.strategy, cause) {
+            (Strategy::Inline, _) if !self.scheduled => Verdict::End(State::Failed),
+            (_, Cause::Released) => at_once(self.suspect),
+            (_, Cause::Lost) if !spent => at_once(true),
+            (Strategy::Inline, Cause::AuthorizationError) if !spent => at_once(self.suspect),
+            (Strategy::Inline, _) | (_, Cause::Permanent) => Verdict::End(State::Failed),
+            (_, Cause::Undecodable) => Verdict::End(State::DeadLettered),
+            _ if spent => Verdict::End(State::DeadLettered),
+            _ => Verdict::Retry {
+                at: now + self.policy.delay(self.attempt, fastrand::f64()),
+                suspect: false,
+            },
+        }
+    }
+
+    /// The verdict on an attempt whose process died. One that shared the process may be the victim
+    /// of a neighbour, so it is never given up on before it has had a run apart.
+    pub(crate) fn verdict_on_loss(&self, in_company: bool, now: DateTime<Utc>) -> Verdict {
+        let resumable = self.scheduled || self.strategy == Strategy::Deferred;
+        if resumable && in_company && !self.suspect {
+            return Verdict::Retry { at: now, suspect: true };
+        }
+        self.verdict(&Report::Failed(Cause::Lost, None), now)
+    }
+}

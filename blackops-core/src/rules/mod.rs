@@ -1,0 +1,5 @@
+//! The rules of the engine, as pure functions that both stores share.
+
+pub(crate) mod evaluation;
+pub mod lifecycle;
+pub mod retry;

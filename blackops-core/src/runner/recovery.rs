@@ -1,0 +1,86 @@
+//! Turns the leases of dead processes into lost attempts.
+
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use crate::context::Origin;
+use crate::error::Fallible;
+use crate::progress::Progress;
+use crate::rules::lifecycle::{Cause, Report, Standing};
+use crate::runtime::Runtime;
+use crate::store::Tx;
+use crate::store::operations::Values;
+use crate::store::settle::Settlement;
+
+/// After an outage or a long lock every lease looks expired. Once writes work again, this is how
+/// long live processes get to say otherwise.
+const SECOND_CHANCE: Duration = Duration::from_millis(500);
+
+const LEASES_PER_TRANSACTION: usize = 32;
+
+/// The expired leases that this process is not itself about to renew.
+pub(crate) async fn abandoned(runtime: &Runtime, tx: &mut Tx<'_>) -> Fallible<Vec<Uuid>> {
+    let mut expired = tx.expired_leases().await?;
+    expired.retain(|id| !runtime.0.heartbeat.keeps(id));
+    Ok(expired)
+}
+
+/// Uses only what is stored, so it works for types that this binary does not know.
+pub(crate) async fn recover(runtime: Runtime, leases: Vec<Uuid>) -> Fallible<Vec<Settlement>> {
+    let store = runtime.store();
+    if store.clock().manual().is_none() {
+        store.write().await?.commit().await?;
+        tokio::time::sleep(SECOND_CHANCE).await;
+    }
+    let mut all = Vec::new();
+    for leases in leases.chunks(LEASES_PER_TRANSACTION) {
+        let mut tx = store.write().await?;
+        let lost = settle_lost(&mut tx, leases).await?;
+        tx.commit().await?;
+        for (operation_type, settlement) in lost {
+            runtime.report(Progress::after(settlement.id, &operation_type, &settlement.attempt));
+            all.push(settlement);
+        }
+    }
+    Ok(all)
+}
+
+async fn settle_lost(tx: &mut Tx<'_>, ids: &[Uuid]) -> Fallible<Vec<(String, Settlement)>> {
+    let mut leases = tx.seize(ids).await?;
+    tx.keep_open_members(&mut leases).await?;
+    let busy = tx.busy_owners(leases.iter().map(|lease| lease.owner).collect()).await?;
+    let members: Vec<_> = leases.iter().flat_map(|it| &it.members).map(|it| it.id).collect();
+    let operations = tx.operations(members.into_iter(), Values::Without).await?;
+    let lanes = tx.lanes(operations.values().map(|operation| operation.lane)).await?;
+
+    let mut lost = Vec::new();
+    for lease in &leases {
+        let in_company = lease.crowded || lease.members.len() > 1 || busy.contains(&lease.owner);
+        for member in &lease.members {
+            let Some(operation) = operations.get(&member.id) else { continue };
+            let Some(lane) = lanes.get(&operation.lane) else { continue };
+            let origin = Origin::decode(operation.origin.as_deref()).unwrap_or_default();
+            let standing = Standing {
+                strategy: lane.strategy(),
+                scheduled: origin.schedule.is_some(),
+                policy: operation.policy,
+                attempt: member.attempt,
+                suspect: member.suspect,
+            };
+            let verdict = standing.verdict_on_loss(in_company, tx.now());
+            let ending = (Report::Failed(Cause::Lost, None), verdict, tx.now());
+            let settlement = Settlement::of_claim(
+                *member,
+                lane.id,
+                standing.scheduled,
+                lease.claimed_at,
+                ending,
+            );
+            lost.push((lane.operation_type.clone(), settlement));
+        }
+    }
+    let emptied: Vec<_> = leases.iter().map(|lease| lease.id).collect();
+    tx.settle(&lost.iter().map(|(_, it)| it).collect::<Vec<_>>(), &emptied).await?;
+    Ok(lost)
+}

@@ -1,0 +1,82 @@
+//! A checked application joined to its open database.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use uuid::Uuid;
+
+use crate::app::registry::Registry;
+use crate::error::{Fallible, RuntimeError};
+use crate::progress::Observer;
+use crate::runner::Heartbeat;
+use crate::store::Store;
+
+/// An application and its database: what runs schedules, workers and inline operations.
+///
+/// Clones are cheap, and share connections and services.
+#[derive(Clone)]
+pub struct Runtime(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub registry: Registry,
+    pub store: Store,
+    /// Where the application's code runs.
+    pub handlers: Handle,
+    /// New at each start, so that a restart is never taken for the process before it.
+    pub owner: Uuid,
+    pub heartbeat: Heartbeat,
+    /// The right to run an operation whose process has died. There is one, so they run apart.
+    pub quarantine: Arc<Semaphore>,
+    /// Cloned into every attempt, to count those that are still alive.
+    pub attempts: Arc<()>,
+    pub observer: OnceLock<Observer>,
+}
+
+impl Runtime {
+    #[doc(hidden)]
+    pub fn new(registry: Registry, store: Store) -> Fallible<Self> {
+        let handlers = Handle::try_current()
+            .map_err(|_| RuntimeError::Configuration("BlackOps needs a tokio runtime".into()))?;
+        Ok(Self(Arc::new(Shared {
+            heartbeat: Heartbeat::start(store.dedicated())?,
+            registry,
+            store,
+            handlers,
+            owner: Uuid::now_v7(),
+            quarantine: Arc::new(Semaphore::new(1)),
+            attempts: Arc::default(),
+            observer: OnceLock::new(),
+        })))
+    }
+
+    #[doc(hidden)]
+    pub fn registry(&self) -> &Registry {
+        &self.0.registry
+    }
+
+    #[doc(hidden)]
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    /// Whether any handler is still alive, which includes one that blocks its thread and so could
+    /// not be stopped.
+    #[doc(hidden)]
+    pub fn has_live_attempts(&self) -> bool {
+        Arc::strong_count(&self.0.attempts) > 1
+    }
+
+    /// Closes the connections that are not in use. Call it last, for a clean end to the process.
+    pub async fn close(&self) {
+        self.0.heartbeat.close().await;
+        self.0.store.close().await;
+    }
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runtime").finish_non_exhaustive()
+    }
+}

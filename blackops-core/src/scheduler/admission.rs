@@ -1,0 +1,201 @@
+//! Takes claimed occurrences through validation and authorization.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::app::entry::Entry;
+use crate::calendar::Calendar;
+use crate::context::{ExecutionContext, Origin, ScheduleContext};
+use crate::error::Fallible;
+use crate::handler::Error;
+use crate::id::OperationId;
+use crate::panics::{guarded, reported};
+use crate::progress::Progress;
+use crate::rules::lifecycle::{Cause, Report, State, Strategy};
+use crate::runner::Runner;
+use crate::runtime::Runtime;
+use crate::store::leases::Member;
+use crate::store::occurrences::Pending;
+use crate::store::operations::NewOperation;
+use crate::store::settle::Settlement;
+
+/// How long a provider and a policy have to answer.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// How many runs may get no answer before the occurrence fails.
+const MAX_FAILURES: u32 = 5;
+
+/// An occurrence that has been checked, and is yet to be recorded.
+pub(super) struct Checked {
+    operation: NewOperation,
+    refusal: Option<Report>,
+}
+
+/// What became of an occurrence in this run.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fate {
+    Queued,
+    /// It is inline, and is now running here.
+    Started,
+    Failed,
+    /// Another run got to it first.
+    Elsewhere,
+}
+
+impl Pending {
+    /// The slot keeps the zone that it was claimed in, even if its schedule has moved since.
+    pub(crate) fn context(&self, entry: Option<&Entry>) -> ScheduleContext {
+        let in_zone = |calendar: &Calendar| calendar.local(self.scheduled_at);
+        let same_zone = |entry: &&Entry| {
+            entry.definition.schedule.is_some_and(|it| it.timezone == self.timezone)
+        };
+        let local = match entry.filter(same_zone) {
+            Some(entry) => entry.calendar().ok().map(in_zone),
+            None => Calendar::new("0 0 * * *", &self.timezone).ok().as_ref().map(in_zone),
+        };
+        let local = local.unwrap_or(self.scheduled_at.fixed_offset());
+        ScheduleContext::new(&self.schedule, &self.timezone, local)
+    }
+}
+
+/// An occurrence that is refused before its value has been made.
+pub(super) fn refused(
+    runtime: &Runtime,
+    pending: &Pending,
+    entry: &Entry,
+    report: Report,
+) -> Checked {
+    let origin = Origin { schedule: Some(pending.context(Some(entry))), ..Origin::default() };
+    let operation = runtime.new_operation(entry, pending.id, "null".into(), &origin);
+    Checked { operation, refusal: Some(report) }
+}
+
+/// Runs the application's part of admission, off the engine's thread.
+pub(super) async fn check(runtime: Runtime, pending: Pending, entry: Arc<Entry>) -> Checked {
+    let origin = Origin { schedule: Some(pending.context(Some(&entry))), ..Origin::default() };
+    let operation_type = entry.definition.name;
+    let context = ExecutionContext { id: pending.id, operation_type, attempt: 0, origin };
+    let asked = runtime.0.handlers.spawn(ask(runtime.clone(), entry.clone(), context));
+    match tokio::time::timeout(ANSWER_TIMEOUT, AbortOnDropHandle::new(asked)).await {
+        Ok(Ok(checked)) => checked,
+        _ => {
+            let text = "the actor provider or the policy did not answer in time".to_owned();
+            refused(
+                &runtime,
+                &pending,
+                &entry,
+                Report::Failed(Cause::AuthorizationError, Some(text)),
+            )
+        }
+    }
+}
+
+async fn ask(runtime: Runtime, entry: Arc<Entry>, mut context: ExecutionContext) -> Checked {
+    let mut json = "null".to_owned();
+    let admitted = reported(async {
+        let definition = &entry.definition;
+        let (Some(schedule), Some(slot)) = (definition.schedule, context.schedule().cloned())
+        else {
+            return Err(Error::permanent("the operation has no schedule"));
+        };
+        let value = (schedule.value)();
+        json = (definition.encode)(&value).map_err(Error::permanent)?;
+        if let (Some(_), Some(provider)) =
+            (&definition.policy, &runtime.registry().scheduled_actors)
+        {
+            let actor = guarded(provider(slot)).await;
+            context.origin.actor =
+                actor.map_err(|error| error.because(Cause::AuthorizationError))?;
+        }
+        entry.admit(&value, &context).await
+    })
+    .await;
+    let operation = runtime.new_operation(&entry, context.id, json, &context.origin);
+    Checked { operation, refusal: admitted.err() }
+}
+
+/// Accepts, starts, refuses or puts down each occurrence, in one transaction.
+pub(super) async fn record(
+    runtime: &Runtime,
+    runner: &mut Runner,
+    checked: Vec<Checked>,
+    mut quarantine: Option<(OperationId, tokio::sync::OwnedSemaphorePermit)>,
+) -> Fallible<Vec<(OperationId, Fate)>> {
+    let mut tx = runtime.store().write().await?;
+    let ours = tx.lock_claimed(checked.iter().map(|it| it.operation.id).collect()).await?;
+
+    let mut fates = Vec::new();
+    let (mut queued, mut inline, mut refused, mut unanswered) = (vec![], vec![], vec![], vec![]);
+    for Checked { operation, refusal } in checked {
+        let id = operation.id;
+        let fate = match (ours.get(&id), refusal) {
+            (None, _) => Fate::Elsewhere,
+            (Some(pending), Some(report)) => {
+                let no_answer = matches!(report, Report::Failed(Cause::AuthorizationError, _));
+                let mut refusal = Settlement::refusal(id, true, report, tx.now());
+                if no_answer && pending.failures + 1 < MAX_FAILURES {
+                    refusal.attempt.state = State::Claimed;
+                    unanswered.push((operation, refusal));
+                } else {
+                    refused.push((operation, refusal));
+                }
+                Fate::Failed
+            }
+            (_, None) if operation.lane.strategy() == Strategy::Deferred => {
+                queued.push(operation);
+                Fate::Queued
+            }
+            (_, None) => {
+                inline.push(operation);
+                Fate::Started
+            }
+        };
+        fates.push((id, fate));
+    }
+
+    let unqueued: Vec<_> = inline.iter().chain(refused.iter().map(|(it, _)| it)).collect();
+    tx.receive(&queued, &unqueued).await?;
+    tx.admit_occurrences(queued.iter().map(|it| it.id).collect(), State::Accepted).await?;
+    tx.admit_occurrences(inline.iter().map(|it| it.id).collect(), State::Running).await?;
+    tx.settle(&refused.iter().map(|(_, it)| it).collect::<Vec<_>>(), &[]).await?;
+    let mut by_error = BTreeMap::<_, Vec<_>>::new();
+    for (_, refusal) in &unanswered {
+        by_error.entry(refusal.attempt.detail.as_ref()).or_default().push(refusal.id);
+    }
+    for (error, ids) in by_error {
+        tx.put_down(ids, error).await?;
+    }
+
+    let suspect = quarantine.as_ref().map(|(id, _)| *id);
+    let member =
+        |it: &NewOperation| Member { suspect: Some(it.id) == suspect, ..Member::first(it.id) };
+    let types: BTreeMap<_, _> = inline.iter().map(|it| (it.id, &it.lane.operation_type)).collect();
+    let claim =
+        runner.claim(&mut tx, Strategy::Inline, inline.iter().map(member).collect(), |it| {
+            runtime.registry().get(types.get(&it.id)?).cloned()
+        });
+    let claim = claim.await?;
+    tx.commit().await?;
+
+    runner.start(claim.map(|claim| claim.quarantined(quarantine.take().map(|(_, permit)| permit))));
+    for operation in &queued {
+        runtime.report(Progress::accepted(operation.id, &operation.lane.operation_type));
+    }
+    for (operation, refusal) in refused.iter().chain(&unanswered) {
+        runtime.report(Progress::after(
+            operation.id,
+            &operation.lane.operation_type,
+            &refusal.attempt,
+        ));
+    }
+    Ok(fates)
+}
+
+impl Checked {
+    pub(super) fn id(&self) -> OperationId {
+        self.operation.id
+    }
+}

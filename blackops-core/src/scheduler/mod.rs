@@ -1,0 +1,64 @@
+//! The scheduler, which turns due slots into operations.
+
+mod admission;
+mod evaluate;
+mod history;
+mod resume;
+mod run;
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+pub use self::history::{Repair, ScheduleSummary};
+use crate::runtime::Runtime;
+use crate::task::{Task, Timing};
+
+/// The settings of a scheduler that has not started yet.
+#[derive(Clone, Debug)]
+#[must_use = "a scheduler does nothing until it is started"]
+pub struct Scheduler {
+    runtime: Runtime,
+    timing: Timing,
+}
+
+impl Runtime {
+    /// A scheduler for the application's schedules.
+    pub fn scheduler(&self) -> Scheduler {
+        Scheduler { runtime: self.clone(), timing: Timing::DEFAULT }
+    }
+}
+
+impl Scheduler {
+    /// How long after this process dies its inline work is resumed. The default is 30 seconds.
+    pub fn lease(self, lease: Duration) -> Self {
+        Self { timing: Timing { lease, ..self.timing }, ..self }
+    }
+
+    /// How long inline handlers may go on after a stop. The default is 8 seconds.
+    pub fn grace(self, grace: Duration) -> Self {
+        Self { timing: Timing { grace, ..self.timing }, ..self }
+    }
+
+    /// Resumes what dead processes left, evaluates every schedule once, and ends when the inline
+    /// operations that this started have. Any number of runs may overlap, on any hosts.
+    pub fn run_once(self) -> Task<ScheduleReport> {
+        Task::start(|stop| async move { run::run(self.runtime, self.timing.check()?, stop).await })
+    }
+}
+
+/// What one run of the scheduler did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ScheduleReport {
+    /// Schedules, due or not.
+    pub evaluated: u64,
+    /// Deferred acceptances and inline completions, resumed ones included.
+    pub accepted: u64,
+    /// Slots that a newer one had overtaken.
+    pub skipped_misfire: u64,
+    /// Slots that came while an earlier one had not ended.
+    pub skipped_overlap: u64,
+    /// Failures and rejections.
+    pub failed: u64,
+}

@@ -1,0 +1,169 @@
+//! Where the data lives.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::path::Path;
+use std::time::Duration;
+
+use sqlx::ConnectOptions;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteSynchronous};
+
+use crate::clock::Clock;
+use crate::error::{Fallible, RuntimeError};
+use crate::mistake::quoted;
+
+/// How long a write waits for another process's lock on a SQLite file.
+pub(super) const SQLITE_BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub(super) enum Address {
+    Postgres(Box<PgConnectOptions>),
+    Sqlite(Box<SqliteConnectOptions>),
+}
+
+/// The address of a PostgreSQL or SQLite database. It prints without credentials.
+#[derive(Clone)]
+pub struct Database {
+    pub(super) address: Address,
+    pub(super) schema: String,
+    pub(crate) clock: Clock,
+}
+
+impl Database {
+    /// Reads `postgres://…`, `postgresql://…` or `sqlite:PATH`.
+    ///
+    /// On PostgreSQL the tables are in the schema `BLACKOPS_SCHEMA`, or else `blackops`.
+    ///
+    /// # Errors
+    ///
+    /// If the address has another form, or names a SQLite database in memory.
+    pub fn from_url(url: &str) -> Result<Self, RuntimeError> {
+        let url = url.trim();
+        match url.split_once(':') {
+            Some(("postgres" | "postgresql", rest)) if rest.starts_with("//") => {
+                check_reserved_characters(&rest[2..])?;
+                // The parser's own message may quote the address.
+                Self::postgres(url.parse().map_err(|_| malformed("its host, port or options"))?)
+            }
+            Some(("sqlite", rest)) => {
+                let options: SqliteConnectOptions =
+                    url.parse().map_err(|_| malformed("its options"))?;
+                let nameless = options.get_filename().as_os_str().is_empty();
+                if nameless || rest.contains(":memory:") || rest.contains("mode=memory") {
+                    return Err(RuntimeError::Configuration(
+                        "a SQLite database must be a file, or a crash would lose it".into(),
+                    ));
+                }
+                Ok(Self::sqlite(options.get_filename()))
+            }
+            _ => Err(RuntimeError::Configuration(
+                "the database address must start with `postgres://` or `sqlite:`, as in \
+                 `postgres://user:password@host/app` or `sqlite:data/app.db`"
+                    .into(),
+            )),
+        }
+    }
+
+    /// A SQLite file.
+    pub fn sqlite(path: impl AsRef<Path>) -> Self {
+        let options = SqliteConnectOptions::new()
+            .filename(std::path::absolute(&path).as_deref().unwrap_or(path.as_ref()))
+            .synchronous(SqliteSynchronous::Full)
+            .busy_timeout(SQLITE_BUSY_TIMEOUT)
+            .row_buffer_size(4096)
+            .disable_statement_logging();
+        Self::new(Address::Sqlite(Box::new(options)))
+    }
+
+    fn postgres(mut options: PgConnectOptions) -> Fallible<Self> {
+        if options.get_application_name().is_none() {
+            options = options.application_name("blackops");
+        }
+        // Poolers refuse this start-up parameter, and no statement here has a float.
+        let options = options.extra_float_digits(None).disable_statement_logging();
+        let database = Self::new(Address::Postgres(Box::new(options)));
+        match std::env::var("BLACKOPS_SCHEMA") {
+            Ok(schema) if !schema.is_empty() => database.schema(&schema),
+            _ => Ok(database),
+        }
+    }
+
+    fn new(address: Address) -> Self {
+        Self { address, schema: "blackops".into(), clock: Clock::Database }
+    }
+
+    /// Uses another PostgreSQL schema. SQLite has none, and ignores it.
+    ///
+    /// # Errors
+    ///
+    /// If the name is not 1 to 63 ASCII letters, digits, `_` and `-`.
+    pub fn schema(self, name: &str) -> Result<Self, RuntimeError> {
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+        if !(1..=63).contains(&name.len()) || !name.bytes().all(allowed) {
+            return Err(RuntimeError::Configuration(format!(
+                "the schema name {} must be 1 to 63 letters, digits, `_` and `-`",
+                quoted(name)
+            )));
+        }
+        Ok(Self { schema: name.into(), ..self })
+    }
+
+    /// Whether the database is on this host.
+    #[doc(hidden)]
+    pub fn is_local(&self) -> bool {
+        let Address::Postgres(options) = &self.address else { return true };
+        let host = options.get_host().trim_matches(['[', ']']);
+        // `hostaddr` overrides the host, and only shows in the rebuilt address.
+        let overridden = options.to_url_lossy().query_pairs().any(|(key, _)| key == "hostaddr");
+        let loopback = host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        options.get_socket().is_some()
+            || !overridden && (loopback || host == "localhost" || host.starts_with('/'))
+    }
+
+    /// Gives up durability for speed, in a store that a test throws away.
+    pub(crate) fn throwaway(mut self) -> Self {
+        if let Address::Sqlite(options) = &mut self.address {
+            **options = options.clone().synchronous(SqliteSynchronous::Off);
+        }
+        self
+    }
+}
+
+/// An unescaped `/`, `?` or `#` in a password would turn the rest of it into a host or database
+/// name, and those are printed.
+fn check_reserved_characters(after_scheme: &str) -> Fallible<()> {
+    let Some(end) = after_scheme.find(['/', '?', '#']) else { return Ok(()) };
+    let (authority, rest) = after_scheme.split_at(end);
+    let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let keys = query.split('&').filter_map(|pair| pair.split('=').next());
+    let misplaced = [path].into_iter().chain(keys).any(|part| part.contains('@'));
+    if misplaced && authority.contains(':') { Err(malformed("its password")) } else { Ok(()) }
+}
+
+fn malformed(part: &str) -> RuntimeError {
+    RuntimeError::Configuration(format!(
+        "the database address could not be read; check {part}. In a password, write `/` as `%2F`, \
+         `?` as `%3F`, `#` as `%23` and `%` as `%25`"
+    ))
+}
+
+impl fmt::Display for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.address {
+            Address::Sqlite(options) => write!(f, "SQLite {}", options.get_filename().display()),
+            Address::Postgres(options) => {
+                let host = options.get_socket().and_then(|path| path.to_str());
+                let (host, port) = (host.unwrap_or(options.get_host()), options.get_port());
+                let name = options.get_database().unwrap_or_default();
+                write!(f, "PostgreSQL {host}:{port}/{name}, schema {}", self.schema)
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Database({self})")
+    }
+}

@@ -1,0 +1,31 @@
+//! Database errors in words that are safe to print.
+
+use crate::error::RuntimeError;
+
+/// The SQLSTATE, or SQLite's extended result code.
+pub(super) fn code(error: &sqlx::Error) -> String {
+    error.as_database_error().and_then(|error| error.code()).unwrap_or_default().into_owned()
+}
+
+impl From<sqlx::Error> for RuntimeError {
+    fn from(error: sqlx::Error) -> Self {
+        let code = code(&error);
+        let cause = match &error {
+            // These classes quote the role or the data that they refuse.
+            sqlx::Error::Database(_) if code.len() == 5 && code.starts_with("28") => {
+                "the server refused the user or password".into()
+            }
+            sqlx::Error::Database(_) if code.len() == 5 && ["22", "P0"].contains(&&code[..2]) => {
+                format!("the server refused the data (code {code})")
+            }
+            sqlx::Error::Database(error) => format!("{} (code {code})", error.message()),
+            sqlx::Error::Io(error) => {
+                return Self::Storage(format!("the database could not be reached: {error}"));
+            }
+            sqlx::Error::Tls(error) => format!("TLS: {error}"),
+            sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => error.to_string(),
+            _ => "the driver could not make sense of the server or of its settings".into(),
+        };
+        Self::Storage(format!("the database failed: {cause}"))
+    }
+}

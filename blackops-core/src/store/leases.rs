@@ -1,0 +1,154 @@
+//! Leases: one row for each batch that a process has claimed.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use uuid::Uuid;
+
+use super::Tx;
+use super::column::Row;
+use super::operations::{self, Stored, Values};
+use super::sql::{Sql, sql};
+use crate::error::Fallible;
+use crate::id::OperationId;
+
+/// One claim on an operation. It is open until an `attempts` row has its id and claim number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Member {
+    pub id: OperationId,
+    pub claim: u32,
+    pub attempt: u32,
+    pub suspect: bool,
+}
+
+impl Member {
+    const SIZE: usize = 25;
+
+    pub(crate) fn first(id: OperationId) -> Self {
+        Self { id, claim: 1, attempt: 1, suspect: false }
+    }
+
+    fn pack(&self) -> impl Iterator<Item = u8> {
+        let numbers = [self.claim, self.attempt].into_iter().flat_map(u32::to_be_bytes);
+        self.id.0.into_bytes().into_iter().chain(numbers).chain([self.suspect.into()])
+    }
+
+    fn unpack(bytes: &[u8; Self::SIZE]) -> Self {
+        let [id @ .., c0, c1, c2, c3, a0, a1, a2, a3, suspect] = *bytes;
+        Self {
+            id: OperationId(Uuid::from_bytes(id)),
+            claim: u32::from_be_bytes([c0, c1, c2, c3]),
+            attempt: u32::from_be_bytes([a0, a1, a2, a3]),
+            suspect: suspect != 0,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Lease {
+    /// The fencing token: nothing is written for a member unless this row still exists.
+    pub id: Uuid,
+    pub owner: Uuid,
+    pub claimed_at: DateTime<Utc>,
+    pub expires_at: DateTime<Utc>,
+    /// Its owner was running other work when it was claimed.
+    pub crowded: bool,
+    pub members: Vec<Member>,
+}
+
+impl Lease {
+    fn read(row: &mut Row) -> Fallible<Self> {
+        Ok(Self {
+            id: row.get()?,
+            owner: row.get()?,
+            claimed_at: row.get()?,
+            expires_at: row.get()?,
+            crowded: row.get()?,
+            members: row.get::<Vec<u8>>()?.as_chunks().0.iter().map(Member::unpack).collect(),
+        })
+    }
+}
+
+const SELECT: &str =
+    "SELECT id, owner, claimed_at, expires_at, crowded, members FROM blackops.leases ";
+
+pub(super) fn delete<'a>(ids: impl Iterator<Item = Uuid>) -> Sql<'a> {
+    sql("DELETE FROM blackops.leases WHERE id IN ?").list(ids)
+}
+
+impl Tx<'_> {
+    /// Stores a lease, and gives its members' operations in no particular order.
+    pub(crate) async fn lease(&mut self, lease: &Lease) -> Fallible<Vec<Stored>> {
+        let members: Vec<u8> = lease.members.iter().flat_map(Member::pack).collect();
+        let insert = sql(
+            "INSERT INTO blackops.leases (id, owner, claimed_at, expires_at, crowded, namespace, members)
+             VALUES (?, ?, ?, ?, ?, ?, ?)",
+        )
+        .bind(lease.id)
+        .bind(lease.owner)
+        .bind(lease.claimed_at)
+        .bind(lease.expires_at)
+        .bind(lease.crowded)
+        .bind(self.namespace())
+        .bytes(&members);
+        let select = operations::select(lease.members.iter().map(|it| it.id), Values::With);
+        self.fetch_with(vec![insert], select, Stored::read).await
+    }
+
+    /// Extends leases, and gives those that still exist.
+    pub(crate) async fn renew(
+        &mut self,
+        ids: &[Uuid],
+        length: Duration,
+    ) -> Fallible<HashSet<Uuid>> {
+        let renew = sql("UPDATE blackops.leases SET expires_at = ? WHERE id IN ? RETURNING id");
+        let renew = renew.bind(self.now() + length).list(ids.iter().copied());
+        Ok(self.fetch(renew, Row::get).await?.into_iter().collect())
+    }
+
+    /// The fence: gives those of the leases that still exist, and keeps them so until the commit.
+    /// The lock is the weakest one, which lets a heartbeat through.
+    pub(crate) async fn fence(
+        &mut self,
+        ids: impl Iterator<Item = Uuid>,
+    ) -> Fallible<HashSet<Uuid>> {
+        let fence = sql("SELECT id FROM blackops.leases WHERE id IN ? {FOR KEY SHARE}").list(ids);
+        Ok(self.fetch(fence, Row::get).await?.into_iter().collect())
+    }
+
+    pub(crate) async fn expired_leases(&mut self) -> Fallible<Vec<Uuid>> {
+        let expired = sql("SELECT id FROM blackops.leases WHERE namespace = ? AND expires_at <= ?");
+        self.fetch(expired.bind(self.namespace()).now(), Row::get).await
+    }
+
+    /// Those of `owners` that hold more than one lease.
+    pub(crate) async fn busy_owners(&mut self, owners: Vec<Uuid>) -> Fallible<HashSet<Uuid>> {
+        let busy = sql(
+            "SELECT owner FROM blackops.leases WHERE owner IN ? GROUP BY owner HAVING count(*) > 1",
+        );
+        Ok(self.fetch(busy.list(owners), Row::get).await?.into_iter().collect())
+    }
+
+    pub(crate) async fn leases(&mut self) -> Fallible<Vec<Lease>> {
+        self.fetch(sql(SELECT).then("WHERE namespace = ?").bind(self.namespace()), Lease::read)
+            .await
+    }
+
+    /// Locks those of the leases that are still expired, and that nobody is settling.
+    pub(crate) async fn seize(&mut self, ids: &[Uuid]) -> Fallible<Vec<Lease>> {
+        let seize = sql(SELECT).then("WHERE id IN ? AND expires_at <= ? {FOR UPDATE SKIP LOCKED}");
+        self.fetch(seize.list(ids.iter().copied()).now(), Lease::read).await
+    }
+
+    /// Leaves in each lease only the members that have not been settled.
+    pub(crate) async fn keep_open_members(&mut self, leases: &mut [Lease]) -> Fallible<()> {
+        let settled = self
+            .settled(leases.iter().flat_map(|it| &it.members).map(|it| it.id).collect())
+            .await?;
+        for lease in leases {
+            lease.members.retain(|member| !settled.contains_key(&(member.id, member.claim)));
+        }
+        Ok(())
+    }
+}

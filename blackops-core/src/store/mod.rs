@@ -1,0 +1,94 @@
+//! Storage. Each file offers atomic steps on a [`Tx`]; the rules that use them live above.
+
+mod column;
+mod database;
+mod failure;
+pub(crate) mod lanes;
+pub(crate) mod leases;
+mod migrate;
+pub(crate) mod occurrences;
+pub(crate) mod operations;
+mod pool;
+pub(crate) mod ready;
+pub(crate) mod settle;
+mod sql;
+mod transaction;
+
+use std::sync::Arc;
+
+use self::database::Address;
+pub use self::database::Database;
+pub use self::migrate::SchemaVersion;
+pub use self::occurrences::Occurrence;
+use self::pool::Pool;
+pub(crate) use self::transaction::Tx;
+use crate::clock::Clock;
+use crate::engine;
+use crate::error::Fallible;
+
+const POOL_SIZE: usize = 8;
+
+/// An open database. Its connections belong to the engine's thread, so reach them through
+/// [`run`](Self::run).
+#[derive(Clone)]
+pub struct Store {
+    shared: Arc<Shared>,
+    pool: Arc<Pool>,
+}
+
+struct Shared {
+    database: Database,
+    namespace: String,
+    writer: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl Store {
+    /// Opens a database that has been migrated.
+    pub async fn open(database: Database) -> Fallible<Self> {
+        let store = Self::unchecked(database);
+        store.run(|store| async move { store.require_current().await }).await?;
+        Ok(store)
+    }
+
+    fn unchecked(database: Database) -> Self {
+        let shared = Shared { database, namespace: "default".into(), writer: Arc::default() };
+        Self { shared: Arc::new(shared), pool: Arc::new(Pool::new(POOL_SIZE)) }
+    }
+
+    /// The same database through a connection that nothing else can take.
+    pub(crate) fn dedicated(&self) -> Self {
+        Self { shared: self.shared.clone(), pool: Arc::new(Pool::new(1)) }
+    }
+
+    /// Runs `work` on the engine's thread.
+    pub(crate) async fn run<T: Send + 'static, F>(
+        &self,
+        work: impl FnOnce(Self) -> F,
+    ) -> Fallible<T>
+    where
+        F: Future<Output = Fallible<T>> + Send + 'static,
+    {
+        engine::run(work(self.clone())).await
+    }
+
+    /// Closes idle connections. The last one to close a SQLite file folds its log into it.
+    pub async fn close(&self) {
+        let closed = self.run(|store| async move {
+            store.pool.close().await;
+            Ok(())
+        });
+        let _ = closed.await;
+    }
+
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.shared.database.clock
+    }
+
+    pub(crate) fn namespace(&self) -> &str {
+        &self.shared.namespace
+    }
+
+    pub(crate) fn is_postgres(&self) -> bool {
+        matches!(self.shared.database.address, Address::Postgres(_))
+    }
+}

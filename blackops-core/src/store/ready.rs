@@ -1,0 +1,133 @@
+//! The queue: one narrow row for each operation that waits for an attempt.
+
+use chrono::{DateTime, Utc};
+
+use super::Tx;
+use super::column::Row;
+use super::lanes::Lane;
+use super::leases::Member;
+use super::sql::{sql, table};
+use crate::error::Fallible;
+use crate::id::OperationId;
+
+/// A place in the queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Place {
+    /// A lane's id or, for its suspects, the negative of that. So a worker can take suspects one at
+    /// a time without walking past anything.
+    pub track: i64,
+    pub due_at: DateTime<Utc>,
+    pub id: OperationId,
+}
+
+impl Place {
+    pub(crate) fn track(lane: i64, suspect: bool) -> i64 {
+        if suspect { -lane } else { lane }
+    }
+
+    fn read(row: &mut Row) -> Fallible<Self> {
+        Ok(Self { track: row.get()?, due_at: row.get()?, id: row.get()? })
+    }
+}
+
+/// A row that has been removed from the queue, and must be leased or settled before the commit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Taken {
+    pub place: Place,
+    pub member: Member,
+}
+
+impl Taken {
+    fn read(row: &mut Row) -> Fallible<Self> {
+        let place = Place::read(row)?;
+        let (claims, attempts): (u32, u32) = (row.get()?, row.get()?);
+        let member = Member {
+            id: place.id,
+            claim: claims + 1,
+            attempt: attempts + 1,
+            suspect: place.track < 0,
+        };
+        Ok(Self { place, member })
+    }
+}
+
+/// The first row of a track.
+#[derive(Debug)]
+pub(crate) struct Head {
+    pub track: i64,
+    pub due_at: DateTime<Utc>,
+    pub lane: Lane,
+}
+
+impl Tx<'_> {
+    /// The head of every track that has one, at one index probe each.
+    pub(crate) async fn heads(&mut self) -> Fallible<Vec<Head>> {
+        let heads = sql("WITH RECURSIVE tracks (track) AS (
+                 SELECT min(lane) FROM blackops.ready
+                 UNION ALL
+                 SELECT (SELECT min(lane) FROM blackops.ready WHERE lane > track)
+                 FROM tracks WHERE track IS NOT NULL)
+             SELECT track, (SELECT min(due_at) FROM blackops.ready WHERE lane = track),
+                    l.id, l.queue, l.type, l.priority
+             FROM tracks CROSS JOIN blackops.lanes l WHERE l.id = abs(track) AND l.namespace = ?");
+        let read = |row: &mut Row| {
+            Ok(Head { track: row.get()?, due_at: row.get()?, lane: Lane::read(row)? })
+        };
+        self.fetch(heads.bind(self.namespace()), read).await
+    }
+
+    /// Takes up to `limit` due rows, emptying each track from its start before trying the next.
+    /// Starting from a remembered place avoids the dead index entries that earlier claims left.
+    pub(crate) async fn take(&mut self, starts: &[Place], limit: usize) -> Fallible<Vec<Taken>> {
+        if self.store.is_postgres() {
+            let starts = table(starts)
+                .column("lane", |start| start.track)
+                .column("due_at", |start| start.due_at)
+                .column("id", |start| start.id);
+            // `ARRAY` runs the locking query exactly once, whatever the planner believes.
+            let take = sql("DELETE FROM blackops.ready WHERE ctid = ANY (ARRAY(
+                     SELECT due.ctid FROM ? s CROSS JOIN LATERAL (
+                         SELECT ctid FROM blackops.ready
+                         WHERE lane = s.lane AND (due_at, id) >= (s.due_at, s.id) AND due_at <= ?
+                         ORDER BY due_at, id LIMIT ? FOR UPDATE SKIP LOCKED) due
+                     LIMIT ?))
+                 RETURNING lane, due_at, id, claims, attempts");
+            return self.fetch(take.table(starts).now().bind(limit).bind(limit), Taken::read).await;
+        }
+
+        let mut taken = Vec::new();
+        for start in starts {
+            let due = sql("SELECT lane, due_at, id, claims, attempts FROM blackops.ready
+                           WHERE lane = ? AND due_at <= ? ORDER BY due_at, id LIMIT ?");
+            let due = due.bind(start.track).now().bind(limit - taken.len());
+            let rows = self.fetch(due, Taken::read).await?;
+            if let Some(Taken { place: last, .. }) = rows.last() {
+                let delete =
+                    sql("DELETE FROM blackops.ready WHERE lane = ? AND (due_at, id) <= (?, ?)");
+                self.execute(delete.bind(last.track).bind(last.due_at).bind(last.id)).await?;
+            }
+            taken.extend(rows);
+            if taken.len() == limit {
+                break;
+            }
+        }
+        Ok(taken)
+    }
+
+    /// Takes one row, unless another process has.
+    pub(crate) async fn take_at(&mut self, place: Place) -> Fallible<Option<Taken>> {
+        let take = sql("DELETE FROM blackops.ready WHERE lane = ? AND due_at = ? AND id = ?
+                        RETURNING lane, due_at, id, claims, attempts");
+        let take = take.bind(place.track).bind(place.due_at).bind(place.id);
+        Ok(self.fetch(take, Taken::read).await?.pop())
+    }
+
+    /// Every row of `lanes`, which should be short ones.
+    pub(crate) async fn waiting_in(
+        &mut self,
+        lanes: impl Iterator<Item = i64>,
+    ) -> Fallible<Vec<Place>> {
+        let rows = sql("SELECT lane, due_at, id FROM blackops.ready WHERE lane IN ?");
+        self.fetch(rows.list(lanes.flat_map(|lane| [lane, -lane])), Place::read).await
+    }
+}

@@ -1,0 +1,222 @@
+//! The one way out of a claim.
+
+use std::collections::{BTreeMap, HashMap};
+
+use chrono::{DateTime, Utc};
+use uuid::Uuid;
+
+use super::column::Row;
+use super::leases::Member;
+use super::ready::Place;
+use super::sql::{Sql, sql, table};
+use super::{Tx, leases};
+use crate::codec::diagnostic;
+use crate::error::Fallible;
+use crate::id::OperationId;
+use crate::rules::lifecycle::{Cause, Report, State, Verdict};
+use crate::word::Word;
+
+/// A row of `attempts`: how one claim ended.
+#[derive(Clone, Debug)]
+pub(crate) struct Attempt {
+    /// 0 for an operation that was refused before it was accepted.
+    pub claim: u32,
+    pub number: u32,
+    /// `None` if no attempt was under way.
+    pub started_at: Option<DateTime<Utc>>,
+    pub finished_at: DateTime<Utc>,
+    /// The state that it left the operation in.
+    pub state: State,
+    pub retry_at: Option<DateTime<Utc>>,
+    /// The word of a [`Cause`], or of a rejection's category.
+    pub category: Option<String>,
+    pub code: Option<String>,
+    /// The outcome's JSON, or an error's text.
+    pub detail: Option<String>,
+}
+
+impl Attempt {
+    /// An ending with no attempt under way. A caller that had one fills in the rest.
+    pub(crate) fn new(report: Report, verdict: Verdict, finished_at: DateTime<Utc>) -> Self {
+        let (state, retry_at) = match verdict {
+            Verdict::End(state) => (state, None),
+            Verdict::Retry { at, .. } => (State::RetryScheduled, Some(at)),
+        };
+        let (category, code, detail) = match report {
+            Report::Succeeded(outcome) => (None, None, Some(outcome)),
+            Report::Rejected(it) => (Some(it.category.word()), Some(diagnostic(&it.code)), None),
+            Report::Failed(cause, text) => {
+                (Some(cause.word()), None, text.as_deref().map(diagnostic))
+            }
+        };
+        let category = category.map(Into::into);
+        Self {
+            claim: 0,
+            number: 0,
+            started_at: None,
+            finished_at,
+            state,
+            retry_at,
+            category,
+            code,
+            detail,
+        }
+    }
+
+    pub(crate) fn cause(&self) -> Option<Cause> {
+        self.category
+            .as_deref()
+            .filter(|_| self.state != State::Rejected)
+            .and_then(Cause::from_word)
+    }
+
+    /// How many attempts the operation has used up after this one.
+    pub(crate) fn spent(&self) -> u32 {
+        let free = self.cause().is_some_and(|cause| !cause.spends_attempt());
+        self.number.saturating_sub(free.into())
+    }
+
+    fn read(row: &mut Row) -> Fallible<Self> {
+        Ok(Self {
+            claim: row.get()?,
+            number: row.get()?,
+            started_at: row.get()?,
+            finished_at: row.get()?,
+            state: row.get()?,
+            retry_at: row.get()?,
+            category: row.get()?,
+            code: row.get()?,
+            detail: row.get()?,
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settlement {
+    pub id: OperationId,
+    /// Where in the queue a retry goes.
+    pub track: i64,
+    pub scheduled: bool,
+    /// The outcome is for the caller only.
+    pub ephemeral: bool,
+    pub attempt: Attempt,
+}
+
+impl Settlement {
+    /// Ends an operation before it has been accepted.
+    pub(crate) fn refusal(
+        id: OperationId,
+        scheduled: bool,
+        report: Report,
+        now: DateTime<Utc>,
+    ) -> Self {
+        let state =
+            if matches!(report, Report::Rejected(_)) { State::Rejected } else { State::Failed };
+        let attempt = Attempt::new(report, Verdict::End(state), now);
+        Self { id, track: 0, scheduled, ephemeral: false, attempt }
+    }
+
+    /// Ends a claim that began at `started_at`.
+    pub(crate) fn of_claim(
+        member: Member,
+        lane: i64,
+        scheduled: bool,
+        started_at: DateTime<Utc>,
+        ending: (Report, Verdict, DateTime<Utc>),
+    ) -> Self {
+        let (report, verdict, finished_at) = ending;
+        let attempt = Attempt {
+            claim: member.claim,
+            number: member.attempt,
+            started_at: Some(started_at),
+            ..Attempt::new(report, verdict, finished_at.max(started_at))
+        };
+        let track = Place::track(lane, matches!(verdict, Verdict::Retry { suspect: true, .. }));
+        Self { id: member.id, track, scheduled, ephemeral: false, attempt }
+    }
+
+    pub(crate) fn retry_place(&self) -> Option<Place> {
+        self.attempt.retry_at.map(|due_at| Place { track: self.track, due_at, id: self.id })
+    }
+
+    fn stored_detail(&self) -> Option<&String> {
+        let hidden = self.ephemeral && self.attempt.state == State::Completed;
+        self.attempt.detail.as_ref().filter(|_| !hidden)
+    }
+}
+
+impl Tx<'_> {
+    /// Records how claims ended, queues the retries and closes whatever waited on the rest. The
+    /// caller has the right to: it holds the fence, or took the operations from the queue itself.
+    /// `emptied` are the leases that this leaves without an open member.
+    pub(crate) async fn settle(
+        &mut self,
+        settled: &[&Settlement],
+        emptied: &[Uuid],
+    ) -> Fallible<()> {
+        let leases = leases::delete(emptied.iter().copied());
+        self.execute_all(vec![insert_attempts(settled), queue_retries(settled), leases]).await?;
+
+        let mut endings = BTreeMap::<_, Vec<_>>::new();
+        for it in settled.iter().filter(|it| it.scheduled && it.attempt.state.has_ended()) {
+            endings
+                .entry((it.attempt.state, it.attempt.category.as_ref()))
+                .or_default()
+                .push(it.id);
+        }
+        for ((state, category), ids) in endings {
+            self.close_occurrences(ids, state, category).await?;
+        }
+        Ok(())
+    }
+
+    /// The claims on these operations that have ended, with when and how.
+    pub(crate) async fn settled(
+        &mut self,
+        ids: Vec<OperationId>,
+    ) -> Fallible<HashMap<(OperationId, u32), (DateTime<Utc>, State)>> {
+        let claims = sql("SELECT operation_id, claim, finished_at, state
+                          FROM blackops.attempts WHERE operation_id IN ?");
+        let read = |row: &mut Row| Ok(((row.get()?, row.get()?), (row.get()?, row.get()?)));
+        let claims = self.fetch(claims.list(ids), read).await?;
+        Ok(claims.into_iter().collect())
+    }
+
+    /// An operation's attempts, oldest first.
+    pub(crate) async fn attempts(&mut self, id: OperationId) -> Fallible<Vec<Attempt>> {
+        let attempts = sql(
+            "SELECT claim, attempt, started_at, finished_at, state, retry_at, category, code, detail
+             FROM blackops.attempts WHERE operation_id = ? ORDER BY claim",
+        );
+        self.fetch(attempts.bind(id), Attempt::read).await
+    }
+}
+
+fn insert_attempts<'a>(settled: &[&'a Settlement]) -> Sql<'a> {
+    let rows = table(settled.iter().copied())
+        .column("operation_id", |it| it.id)
+        .column("claim", |it| it.attempt.claim)
+        .column("attempt", |it| it.attempt.number)
+        .column("started_at", |it| it.attempt.started_at)
+        .column("finished_at", |it| it.attempt.finished_at)
+        .column("state", |it| it.attempt.state)
+        .column("retry_at", |it| it.attempt.retry_at)
+        .column("category", |it| it.attempt.category.as_ref())
+        .column("code", |it| it.attempt.code.as_ref())
+        .column("detail", Settlement::stored_detail);
+    sql("INSERT INTO blackops.attempts (operation_id, claim, attempt, started_at, finished_at, state,
+                                        retry_at, category, code, detail)
+         SELECT * FROM ? r")
+    .table(rows)
+}
+
+fn queue_retries<'a>(settled: &[&'a Settlement]) -> Sql<'a> {
+    let rows = table(settled.iter().filter(|it| it.attempt.retry_at.is_some()))
+        .column("lane", |it| it.track)
+        .column("due_at", |it| it.attempt.retry_at)
+        .column("id", |it| it.id)
+        .column("claims", |it| it.attempt.claim)
+        .column("attempts", |it| it.attempt.spent());
+    sql("INSERT INTO blackops.ready (lane, due_at, id, claims, attempts) SELECT * FROM ? r")
+        .table(rows)
+}

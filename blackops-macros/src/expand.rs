@@ -1,0 +1,113 @@
+//! The code that registers an operation.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use proc_macro2::{Ident, Literal, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{DeriveInput, LitStr};
+
+use crate::arguments::Errors;
+use crate::inject;
+use crate::spec::{Deferred, Schedule, Spec};
+
+/// Even after a mistake the traits are implemented, so that it causes no second error elsewhere.
+pub(crate) fn operation(item: &DeriveInput, spec: &Spec, errors: &mut Errors) -> TokenStream {
+    let inject = match inject::expand(item) {
+        Ok(inject) => inject,
+        Err(error) => {
+            errors.push(error);
+            return TokenStream::new();
+        }
+    };
+    let handler = &item.ident;
+    let name = spec.name.as_ref().or(spec.schedule.as_ref().map(|schedule| &schedule.name));
+    let name = name.map_or(String::new(), LitStr::value);
+    let place = quote!(::core::concat!(::core::file!(), ":", ::core::line!()));
+    let definition = quote!(::blackops::__private::Definition::new::<#handler>(#name, #place));
+
+    // Spanned, so that an unmet bound points at the struct or the policy.
+    let value = quote_spanned!(handler.span()=> <#handler as ::blackops::Handler>::Value);
+    let ephemeral = spec.ephemeral.then(|| quote!(.ephemeral()));
+    let deferred = spec.deferred.as_ref().map(deferred);
+    let scheduled = spec.schedule.as_ref().map(
+        |Schedule { name, cron, timezone }| quote!(.scheduled::<#value>(#name, #cron, #timezone)),
+    );
+    let authorized = spec.policy.as_ref().map(|policy| {
+        let policy = quote_spanned!(policy.span()=> #policy);
+        quote!(.authorized::<#value, #policy>())
+    });
+    let strategy = if spec.deferred.is_some() { quote!(Deferred) } else { quote!(Inline) };
+    let uniqueness = errors.is_empty().then(|| uniqueness(spec));
+
+    quote! {
+        #inject
+        #uniqueness
+
+        #[automatically_derived]
+        impl ::blackops::Operation for #handler {
+            fn definition() -> ::blackops::__private::Definition {
+                #definition #ephemeral #deferred #scheduled #authorized
+            }
+        }
+
+        #[automatically_derived]
+        impl ::blackops::#strategy for #handler {}
+
+        ::blackops::__private::inventory::submit! {
+            ::blackops::__private::Registration(<#handler as ::blackops::Operation>::definition)
+        }
+    }
+}
+
+fn deferred(deferred: &Deferred) -> TokenStream {
+    let number = |number: i64| Literal::i64_unsuffixed(number);
+    let duration = |duration: Duration| {
+        let millis = Literal::u128_unsuffixed(duration.as_millis());
+        quote!(::core::time::Duration::from_millis(#millis))
+    };
+    let queue = deferred.queue.iter();
+    let priority = deferred.priority.map(number).into_iter();
+    let max_attempts = deferred.max_attempts.map(number).into_iter();
+    let backoff = deferred.backoff.map(duration).into_iter();
+    let max_backoff = deferred.max_backoff.map(duration).into_iter();
+    let timeout = deferred.timeout.map(duration).into_iter();
+    quote! {
+        .deferred(::blackops::__private::Options {
+            #(queue: ::std::borrow::Cow::Borrowed(#queue),)*
+            #(priority: #priority,)*
+            retry: ::blackops::__private::RetryPolicy {
+                #(max_attempts: #max_attempts,)*
+                #(backoff: #backoff,)*
+                #(max_backoff: #max_backoff,)*
+                #(timeout: #timeout,)*
+                ..::blackops::__private::RetryPolicy::DEFERRED
+            },
+            ..::blackops::__private::Options::DEFAULT
+        })
+    }
+}
+
+/// Exported macros share one namespace across a crate, so rustc itself reports a name that is used
+/// twice, at both places.
+fn uniqueness(spec: &Spec) -> TokenStream {
+    // Two schedules that share a name would clash again over the type that it implies. Remembering
+    // them only ever leaves out that second error.
+    static IMPLIED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let schedule = spec.schedule.as_ref().map(|schedule| &schedule.name);
+    let first_to_imply =
+        |name: &&LitStr| IMPLIED.lock().is_ok_and(|mut it| it.insert(name.value()));
+    let operation = spec.name.as_ref().or_else(|| schedule.filter(first_to_imply));
+
+    let names = [("schedule_name", schedule), ("operation_type", operation)];
+    let markers = names.into_iter().filter_map(|(noun, literal)| {
+        let literal = literal?;
+        let name = format!("{noun}_must_be_unique__{}", literal.value().replace('.', "_DOT_"));
+        let name = Ident::new(&name, literal.span());
+        let marker = quote_spanned!(literal.span()=> macro_rules! #name { () => {}; });
+        Some(quote!(#[doc(hidden)] #[macro_export] #[allow(non_local_definitions)] #marker))
+    });
+    markers.collect()
+}

@@ -1,0 +1,155 @@
+//! What the attributes of one struct say, checked.
+
+use std::time::Duration;
+
+use blackops_core::calendar::{Cron, check_timezone};
+use blackops_core::name::Name;
+use proc_macro2::Span;
+use syn::{LitStr, Type};
+
+use crate::arguments::{Arguments, Errors, Key, span_of, split};
+use crate::attribute::{Attribute, Kind};
+
+/// Whatever was wrong is left out, and has been reported.
+#[derive(Default)]
+pub(crate) struct Spec {
+    pub name: Option<LitStr>,
+    pub ephemeral: bool,
+    pub schedule: Option<Schedule>,
+    pub deferred: Option<Deferred>,
+    pub policy: Option<Type>,
+}
+
+pub(crate) struct Schedule {
+    pub name: LitStr,
+    pub cron: LitStr,
+    pub timezone: LitStr,
+}
+
+pub(crate) struct Deferred {
+    pub queue: Option<LitStr>,
+    pub priority: Option<i64>,
+    pub max_attempts: Option<i64>,
+    pub backoff: Option<Duration>,
+    pub max_backoff: Option<Duration>,
+    pub timeout: Option<Duration>,
+}
+
+impl Spec {
+    pub(crate) fn new(attributes: &[Attribute], errors: &mut Errors) -> Self {
+        let mut spec = Self::default();
+        let mut ephemeral = None;
+        let mut seen = Vec::new();
+        for attribute in attributes {
+            if seen.contains(&attribute.kind) {
+                repeated(attribute, errors);
+                continue;
+            }
+            seen.push(attribute.kind);
+            match attribute.kind {
+                Kind::Operation => (spec.name, ephemeral) = operation(attribute, errors),
+                Kind::ScheduledBy => spec.schedule = schedule(attribute, errors),
+                Kind::Deferred => spec.deferred = Some(deferred(attribute, errors)),
+                Kind::Authorize => spec.policy = policy(attribute, errors),
+            }
+        }
+
+        if !seen.contains(&Kind::Operation) && !seen.contains(&Kind::ScheduledBy) {
+            errors.add(
+                Span::call_site(),
+                format!("`#[{}]` needs an operation to apply to", seen[0].name()),
+                "add `#[operation(\"some.name\")]` or `#[scheduled_by(…)]`, and write every \
+                 BlackOps attribute under its own name",
+            );
+        }
+        let unattended = [(Kind::ScheduledBy, "scheduled"), (Kind::Deferred, "deferred")];
+        if let (Some(span), Some((_, word))) =
+            (ephemeral, unattended.iter().find(|it| seen.contains(&it.0)))
+        {
+            errors.add(
+                span,
+                format!("an ephemeral operation cannot be {word}"),
+                "remove `ephemeral`: the outcome is never stored, so it needs a caller who is waiting",
+            );
+        }
+        Self { ephemeral: ephemeral.is_some(), ..spec }
+    }
+}
+
+fn repeated(attribute: &Attribute, errors: &mut Errors) {
+    let help = match attribute.kind {
+        Kind::ScheduledBy => "an operation has one schedule; give the other a struct of its own",
+        Kind::Authorize => "an operation has one policy; let that one ask the other",
+        _ => "remove one of them",
+    };
+    errors.add(attribute.span, format!("`#[{}]` is given twice", attribute.kind.name()), help);
+}
+
+fn operation(attribute: &Attribute, errors: &mut Errors) -> (Option<LitStr>, Option<Span>) {
+    let pieces = split(&attribute.arguments);
+    let name = pieces
+        .first()
+        .and_then(|first| syn::parse2::<LitStr>(first.iter().cloned().collect()).ok());
+    let Some(name) = name else {
+        errors.add(
+            pieces.first().map_or(attribute.span, |first| span_of(first)),
+            "`#[operation]` starts with the operation's type, as a string literal",
+            "write it like `#[operation(\"report.generate_daily\")]`",
+        );
+        return (None, None);
+    };
+    let valid = errors.check(&name, Name::OperationType.check(&name.value()));
+    (
+        valid.map(|()| name),
+        Arguments::new(&pieces[1..], &[("ephemeral", "")], errors).flag("ephemeral"),
+    )
+}
+
+fn schedule(attribute: &Attribute, errors: &mut Errors) -> Option<Schedule> {
+    const KEYS: &[Key] =
+        &[("name", "\"reports.daily\""), ("cron", "\"0 0 * * *\""), ("timezone", "\"Asia/Tokyo\"")];
+    let mut arguments = Arguments::new(&split(&attribute.arguments), KEYS, errors);
+    arguments.require("name", attribute.span);
+    arguments.require("cron", attribute.span);
+    let name = arguments.text("name", |name| Name::Schedule.check(name));
+    let cron = arguments.text("cron", str::parse::<Cron>);
+    let timezone = arguments.text("timezone", check_timezone);
+    let timezone = timezone.map_or(LitStr::new("UTC", Span::call_site()), |(literal, ())| literal);
+    Some(Schedule { name: name?.0, cron: cron?.0, timezone })
+}
+
+fn deferred(attribute: &Attribute, errors: &mut Errors) -> Deferred {
+    const KEYS: &[Key] = &[
+        ("queue", "\"mail\""),
+        ("priority", "1"),
+        ("max_attempts", "10"),
+        ("backoff", "\"1s\""),
+        ("max_backoff", "\"5m\""),
+        ("timeout", "\"30s\""),
+    ];
+    let mut arguments = Arguments::new(&split(&attribute.arguments), KEYS, errors);
+    Deferred {
+        queue: arguments.text("queue", |queue| Name::Queue.check(queue)).map(|it| it.0),
+        priority: arguments.integer("priority", i8::MIN.into()..=i8::MAX.into()),
+        max_attempts: arguments.integer("max_attempts", 1..=blackops_core::MAX_ATTEMPTS.into()),
+        backoff: arguments.duration("backoff", Duration::ZERO),
+        max_backoff: arguments.duration("max_backoff", Duration::ZERO),
+        timeout: arguments.duration("timeout", Duration::from_millis(1)),
+    }
+}
+
+fn policy(attribute: &Attribute, errors: &mut Errors) -> Option<Type> {
+    let parser = |input: syn::parse::ParseStream<'_>| {
+        let policy = input.parse::<Type>()?;
+        input.parse::<Option<syn::Token![,]>>().map(|_| policy)
+    };
+    let policy = syn::parse::Parser::parse2(parser, attribute.arguments.clone()).ok();
+    if policy.is_none() {
+        errors.add(
+            split(&attribute.arguments).last().map_or(attribute.span, |last| span_of(last)),
+            "`#[authorize]` takes the type of one policy",
+            "write it like `#[authorize(ReportPolicy)]`",
+        );
+    }
+    policy
+}

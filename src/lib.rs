@@ -1,0 +1,60 @@
+#![doc = include_str!("../docs/operations.md")]
+#![warn(missing_docs, missing_debug_implementations)]
+
+pub use blackops_cli::run;
+pub use blackops_core::app::App;
+pub use blackops_core::app::definition::{Deferred, Inline, Operation};
+pub use blackops_core::app::services::{Inject, Services};
+pub use blackops_core::authorization::{
+    Actor, Decision, ManualActorProvider, Policy, ScheduledActorProvider,
+};
+pub use blackops_core::context::{ExecutionContext, ScheduleContext};
+pub use blackops_core::error::RuntimeError;
+pub use blackops_core::handler::{Category, Error, Handler, Rejection, Result};
+pub use blackops_core::id::OperationId;
+pub use blackops_core::journal::{Event, Inspection, JournalEntry, Private};
+pub use blackops_core::rules::lifecycle::{State, Strategy};
+pub use blackops_core::runtime::Runtime;
+pub use blackops_core::scheduler::{Repair, ScheduleReport, ScheduleSummary, Scheduler};
+pub use blackops_core::store::{Database, Occurrence, SchemaVersion};
+pub use blackops_core::task::Task;
+pub use blackops_core::worker::{Worker, WorkerReport};
+/// Builds a policy from the application's services, as the operation attributes do for a handler.
+pub use blackops_macros::Inject;
+/// `#[authorize(ReportPolicy)]`: asks a [`Policy`] at acceptance and before every attempt.
+pub use blackops_macros::authorize;
+/// `#[deferred]`: accepts the operation durably, for a worker to run at least once.
+///
+/// The optional keys are `queue`, `priority`, `max_attempts`, `backoff`, `max_backoff` and
+/// `timeout`.
+pub use blackops_macros::deferred;
+/// `#[operation("report.generate_daily")]`: registers a [`Handler`] under a durable type name.
+///
+/// `#[operation("…", ephemeral)]` never stores the outcome.
+pub use blackops_macros::operation;
+/// `#[scheduled_by(name = "reports.daily", cron = "0 0 * * *", timezone = "Asia/Tokyo")]`: starts
+/// the operation at each slot. The zone is UTC if it is left out.
+pub use blackops_macros::scheduled_by;
+
+/// What a file of handlers needs.
+pub mod prelude {
+    pub use crate::{
+        Actor, App, Category, Decision, ExecutionContext, Handler, Inject, ManualActorProvider,
+        Policy, Rejection, ScheduleContext, ScheduledActorProvider, authorize, deferred, operation,
+        scheduled_by,
+    };
+}
+
+#[doc = include_str!("../docs/testing.md")]
+pub mod testing {
+    pub use blackops_core::testing::{TestApp, crash};
+}
+
+/// For generated code only.
+#[doc(hidden)]
+pub mod __private {
+    pub use blackops_core::app::definition::{Definition, Options, Registration};
+    pub use blackops_core::app::services::Need;
+    pub use blackops_core::inventory;
+    pub use blackops_core::rules::retry::RetryPolicy;
+}

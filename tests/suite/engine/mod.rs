@@ -1,0 +1,1 @@
+//! Calendars, attributes, schedules and workers, through the library and the manual clock.

@@ -1,0 +1,1 @@
+//! The job queue, through the library and the manual clock.
