@@ -1,12 +1,20 @@
 //! Values and outcomes as JSON text.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::error::{Fallible, RuntimeError};
+use crate::finite::is_finite;
 
 /// The most bytes of JSON in a value or an outcome.
 pub const MAX_JSON_BYTES: usize = 8 << 20;
+
+/// The most levels of arrays and objects in one.
+const MAX_DEPTH: usize = 100;
 
 const MAX_DIAGNOSTIC_BYTES: usize = 16 << 10;
 
@@ -15,9 +23,58 @@ pub(crate) fn encode<T: Serialize + DeserializeOwned>(noun: &str, data: &T) -> F
     let json =
         serde_json::to_string(data).map_err(|error| refusal(noun, "has no JSON form", &error))?;
     check_size(noun, &json)?;
+    // serde_json writes NaN and the infinities as `null`, which may well read back as something.
+    if json.contains("null") && !is_finite(data) {
+        return Err(RuntimeError::Input(format!(
+            "the {noun} holds NaN or an infinity, which JSON cannot"
+        )));
+    }
+    check_depth(noun, &json)?;
     serde_json::from_str::<T>(&json)
         .map_err(|error| refusal(noun, "could not be read back from its JSON", &error))?;
     Ok(json)
+}
+
+/// serde_json has a limit of its own, but does not count inside parts that it passes over.
+fn check_depth(noun: &str, json: &str) -> Fallible<()> {
+    if json.bytes().filter(|byte| b"[{".contains(byte)).count() <= MAX_DEPTH {
+        return Ok(());
+    }
+    let (mut depth, mut in_string, mut escaped) = (0, false, false);
+    for byte in json.bytes() {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth -= 1,
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return Err(RuntimeError::Input(format!(
+                "the {noun} is nested deeper than the limit of {MAX_DEPTH} levels"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// The same text for the same value, whatever order a map gave its entries in.
+pub(crate) fn canonical(json: &str) -> String {
+    let parts =
+        |open: char, parts: Vec<String>, close: char| format!("{open}{}{close}", parts.join(","));
+    let sorted = match json.as_bytes().first() {
+        Some(b'{') => serde_json::from_str::<BTreeMap<String, &RawValue>>(json).map(|map| {
+            let entry = |(key, value): (String, &RawValue)| {
+                format!("{}:{}", Value::from(key), canonical(value.get()))
+            };
+            parts('{', map.into_iter().map(entry).collect(), '}')
+        }),
+        Some(b'[') => serde_json::from_str::<Vec<&RawValue>>(json)
+            .map(|items| parts('[', items.iter().map(|item| canonical(item.get())).collect(), ']')),
+        _ => return json.into(),
+    };
+    sorted.unwrap_or_else(|_| json.into())
 }
 
 pub(crate) fn check_size(noun: &str, json: &str) -> Fallible<()> {

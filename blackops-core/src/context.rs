@@ -1,11 +1,21 @@
 //! What an attempt knows about itself.
 
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
 use chrono::{DateTime, FixedOffset, Offset, Utc};
 use serde::{Deserialize, Serialize};
 
+use crate::app::entry::Entry;
 use crate::authorization::Actor;
+use crate::client::Client;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
+use crate::interrupt::Interrupt;
+use crate::rules::limit::Gate;
+use crate::trace::TraceContext;
+use crate::transaction::Slot;
 
 /// The slot that started an operation. It is the same on every attempt.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +73,10 @@ pub(crate) struct Origin {
     pub origin_actor: Option<Actor>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schedule: Option<ScheduleContext>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<TraceContext>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate: Option<Gate>,
 }
 
 impl Origin {
@@ -78,15 +92,42 @@ impl Origin {
 }
 
 /// The identity and origin of the running operation.
-#[derive(Debug)]
 pub struct ExecutionContext {
     pub(crate) id: OperationId,
     pub(crate) operation_type: &'static str,
     pub(crate) attempt: u32,
     pub(crate) origin: Origin,
+    pub(crate) client: Client,
+    /// `None` at acceptance.
+    pub(crate) live: Option<Arc<Live>>,
+}
+
+/// What an attempt shares with the runner that watches it.
+pub(crate) struct Live {
+    pub interrupt: Interrupt,
+    pub transaction: Slot,
+    pub timeout: Duration,
+}
+
+impl fmt::Debug for ExecutionContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut context = f.debug_struct("ExecutionContext");
+        context.field("id", &self.id).field("attempt", &self.attempt).finish_non_exhaustive()
+    }
 }
 
 impl ExecutionContext {
+    /// The context of an operation that has not been accepted yet.
+    pub(crate) fn at_acceptance(
+        client: &Client,
+        entry: &Entry,
+        id: OperationId,
+        origin: Origin,
+    ) -> Self {
+        let operation_type = entry.definition.name;
+        Self { id, operation_type, attempt: 0, origin, client: client.clone(), live: None }
+    }
+
     /// The id, which is the same on every attempt and so makes a good idempotency key.
     pub fn operation_id(&self) -> OperationId {
         self.id
@@ -125,5 +166,40 @@ impl ExecutionContext {
     /// The slot, on an operation that a schedule started. `None` on manual runs and children.
     pub fn schedule(&self) -> Option<&ScheduleContext> {
         self.origin.schedule.as_ref()
+    }
+
+    /// The W3C trace context that the operation was enqueued with.
+    pub fn trace_context(&self) -> Option<&TraceContext> {
+        self.origin.trace.as_ref()
+    }
+
+    /// Whether this attempt has been told to stop: by an operator, its time-out, a shutdown or the
+    /// loss of its lease.
+    ///
+    /// A handler that has asked gets one second to return an error. Any other is dropped at once,
+    /// at its next `await`.
+    pub fn is_cancelled(&self) -> bool {
+        self.live.as_ref().is_some_and(|live| live.interrupt.is_raised())
+    }
+
+    /// Completes when [`is_cancelled`](Self::is_cancelled) becomes true.
+    pub async fn cancelled(&self) {
+        match &self.live {
+            Some(live) => live.interrupt.raised().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    /// The origin of an operation that this one enqueues.
+    pub(crate) fn child_origin(&self, actor: Option<Actor>) -> Origin {
+        let actor = actor.or_else(|| self.actor().cloned());
+        Origin {
+            correlation_id: Some(self.correlation_id()),
+            causation_id: Some(self.id),
+            origin_actor: self.origin_actor().filter(|root| Some(*root) != actor.as_ref()).cloned(),
+            actor,
+            trace: self.origin.trace.clone(),
+            ..Origin::default()
+        }
     }
 }

@@ -21,3 +21,18 @@ pub fn parse_duration(text: &str) -> Result<Duration, Mistake> {
         )),
     }
 }
+
+/// Reads a rate such as `10/s` or `100/5m`: a count, and the period that it may not be passed in.
+pub fn parse_rate(text: &str) -> Result<(u32, Duration), Mistake> {
+    let rate = text.split_once('/').and_then(|(count, period)| {
+        let period = period.trim();
+        let one = if period.starts_with(|c: char| c.is_ascii_digit()) { "" } else { "1" };
+        Some((count.trim().parse().ok()?, parse_duration(&format!("{one}{period}")).ok()?))
+    });
+    rate.filter(|(count, period)| *count > 0 && period.as_millis() > 0).ok_or_else(|| {
+        Mistake::new(
+            format!("invalid rate {}", quoted(text)),
+            "write a count above zero and a period, such as `10/s` or `100/5m`",
+        )
+    })
+}

@@ -1,6 +1,9 @@
 //! Errors of the framework itself, as opposed to those of handlers.
 
+use crate::handler::Rejection;
 use crate::id::OperationId;
+use crate::mistake::Mistake;
+use crate::rules::lifecycle::State;
 
 /// Why BlackOps could not do what it was asked. The text never holds values, SQL or credentials.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -18,6 +21,36 @@ pub enum RuntimeError {
     /// No operation has this id.
     #[error("no operation has the id {0}")]
     NotFound(OperationId),
+    /// Validation, the policy or the handler refused the operation. It is on record as `rejected`.
+    #[error("the operation {id} was {rejection}")]
+    Rejected {
+        /// The operation.
+        id: OperationId,
+        /// Why it was refused.
+        rejection: Rejection,
+    },
+    /// The operation ended without an outcome.
+    #[error(
+        "the operation {id} ended as {state}; `blackops operation inspect {id} --reveal` shows why"
+    )]
+    Ended {
+        /// The operation.
+        id: OperationId,
+        /// `Failed`, `DeadLettered` or `Cancelled`.
+        state: State,
+    },
+    /// The idempotency key has been used with another value. Nothing was stored.
+    #[error("the idempotency key belongs to the operation {existing}, which has another value")]
+    KeyConflict {
+        /// The operation that used the key first.
+        existing: OperationId,
+    },
 }
 
 pub type Fallible<T> = Result<T, RuntimeError>;
+
+impl From<Mistake> for RuntimeError {
+    fn from(mistake: Mistake) -> Self {
+        Self::Input(mistake.to_string())
+    }
+}

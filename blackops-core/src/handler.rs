@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::error::Error as StdError;
+use std::time::Duration;
 use std::{fmt, iter};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::context::ExecutionContext;
+use crate::duration::MAX_DURATION;
 use crate::rules::lifecycle::{Cause, Report};
 use crate::word::words;
 
@@ -50,6 +52,7 @@ pub struct Error(Kind);
 #[derive(Debug)]
 enum Kind {
     Rejected(Rejection),
+    Snoozed(Duration),
     Failed(Cause, Box<dyn StdError + Send + Sync>),
 }
 
@@ -64,6 +67,11 @@ impl Error {
         Self::caused(Cause::Permanent, error)
     }
 
+    /// Tries again after `wait`, without spending an attempt. An inline operation fails instead.
+    pub fn snooze(wait: Duration) -> Self {
+        Self(Kind::Snoozed(wait.min(MAX_DURATION)))
+    }
+
     pub(crate) fn caused(cause: Cause, error: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
         Self(Kind::Failed(cause, error.into()))
     }
@@ -72,6 +80,7 @@ impl Error {
     pub(crate) fn because(self, cause: Cause) -> Self {
         match self.0 {
             Kind::Failed(_, error) => Self(Kind::Failed(cause, error)),
+            Kind::Snoozed(_) => Self::caused(cause, "only a handler can snooze"),
             rejected => Self(rejected),
         }
     }
@@ -79,6 +88,7 @@ impl Error {
     pub(crate) fn into_report(self) -> Report {
         match self.0 {
             Kind::Rejected(rejection) => Report::Rejected(rejection),
+            Kind::Snoozed(wait) => Report::Snoozed(wait),
             Kind::Failed(cause, _) => Report::Failed(cause, Some(self.to_string())),
         }
     }
@@ -97,6 +107,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Kind::Rejected(rejection) => rejection.fmt(f),
+            Kind::Snoozed(wait) => write!(f, "snoozed for {wait:?}"),
             Kind::Failed(_, error) => {
                 write!(f, "{error}")?;
                 // Bounded, because nothing stops an error from being its own source.

@@ -5,12 +5,12 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use crate::client::Client;
 use crate::clock;
 use crate::context::{Origin, ScheduleContext};
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::rules::lifecycle::{State, Strategy};
-use crate::runtime::Runtime;
 use crate::store::Tx;
 use crate::store::leases::Member;
 use crate::store::operations::Values;
@@ -43,6 +43,10 @@ words! {
         DeadLettered = "operation.dead_lettered",
         /// It was cancelled.
         Cancelled = "operation.cancelled",
+        /// It was asked to stop while an attempt was under way.
+        CancelRequested = "operation.cancel_requested",
+        /// After its end, a new operation was made to do its work again.
+        Retried = "operation.retried",
     }
 }
 
@@ -69,6 +73,9 @@ pub struct JournalEntry {
     /// When the next attempt is due.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "clock::serialize_optional")]
     pub retry_at: Option<DateTime<Utc>>,
+    /// The operation that retries this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retried_as: Option<OperationId>,
 }
 
 /// Everything on record about one operation. `Debug` leaves out the private part.
@@ -81,6 +88,8 @@ pub struct Inspection {
     pub operation_type: String,
     /// Who runs it.
     pub strategy: Strategy,
+    /// The queue of a deferred operation.
+    pub queue: Option<String>,
     /// The slot that started it.
     pub schedule: Option<ScheduleContext>,
     /// The root that it descends from.
@@ -129,7 +138,7 @@ impl Inspection {
         // Different processes time these events, so a few microseconds may need straightening.
         let occurred_at = self.timeline.last().map_or(at, |last| at.max(last.occurred_at));
         let index = self.timeline.len();
-        let (category, code, retry_at) = Default::default();
+        let (category, code, retry_at, retried_as) = Default::default();
         let sequence = index as u32 + 1;
         self.timeline.push(JournalEntry {
             event,
@@ -139,14 +148,23 @@ impl Inspection {
             category,
             code,
             retry_at,
+            retried_as,
         });
         &mut self.timeline[index]
     }
 
-    fn add(&mut self, attempt: Attempt) {
+    fn start(&mut self, attempt: u32, at: DateTime<Utc>, asked_to_stop: Option<DateTime<Utc>>) {
+        self.note(Event::AttemptStarted, at, Some(attempt));
+        if let Some(at) = asked_to_stop {
+            self.note(Event::CancelRequested, at, None);
+        }
+    }
+
+    /// `asked_to_stop` is when that was requested, if it was during this attempt.
+    fn add(&mut self, attempt: Attempt, asked_to_stop: Option<DateTime<Utc>>) {
         let (at, number) = (attempt.finished_at, attempt.started_at.map(|_| attempt.number));
         if let Some(started_at) = attempt.started_at {
-            self.note(Event::AttemptStarted, started_at, number);
+            self.start(attempt.number, started_at, asked_to_stop);
             if attempt.state == State::Completed {
                 self.note(Event::AttemptSucceeded, at, number);
             } else if attempt
@@ -175,19 +193,19 @@ impl Inspection {
     }
 }
 
-impl Runtime {
+impl Client {
     /// The state and journal of an operation, of any type.
     ///
     /// # Errors
     ///
     /// If no operation has the id, or the database fails.
     pub async fn inspect(&self, id: OperationId) -> Result<Inspection, RuntimeError> {
-        let runtime = self.clone();
+        let client = self.clone();
         self.store()
             .run(|store| async move {
                 let mut tx = store.read().await?;
                 let inspection = match stored(&mut tx, id).await? {
-                    None => only_claimed(&runtime, &mut tx, id).await?,
+                    None => only_claimed(&client, &mut tx, id).await?,
                     found => found,
                 };
                 tx.commit().await?;
@@ -211,6 +229,7 @@ async fn stored(tx: &mut Tx<'_>, id: OperationId) -> Fallible<Option<Inspection>
     let mut inspection = Inspection {
         id,
         strategy: lane.strategy(),
+        queue: lane.named_queue(),
         operation_type: lane.operation_type,
         schedule: origin.schedule,
         correlation_id: origin.correlation_id.unwrap_or(id),
@@ -226,13 +245,23 @@ async fn stored(tx: &mut Tx<'_>, id: OperationId) -> Fallible<Option<Inspection>
         inspection.note(Event::Accepted, received_at, None);
     }
     let last_claim = attempts.last().map_or(0, |last| last.claim);
-    attempts.into_iter().for_each(|attempt| inspection.add(attempt));
+    let events = tx.events(id).await?;
+    let noted = |event| events.iter().find(|noted| noted.event == event);
+    // No claim follows a request to stop, so it belongs to the last one.
+    let asked_to_stop = noted(Event::CancelRequested).map(|noted| noted.occurred_at);
+    for attempt in attempts {
+        let asked_to_stop = asked_to_stop.filter(|_| attempt.state.has_ended());
+        inspection.add(attempt, asked_to_stop);
+    }
+    if let Some(retried) = noted(Event::Retried) {
+        inspection.note(Event::Retried, retried.occurred_at, None).retried_as = retried.related_id;
+    }
 
     if !inspection.state.has_ended() {
         for lease in tx.leases().await? {
             let is_open = |member: &&Member| member.id == id && member.claim > last_claim;
             if let Some(member) = lease.members.iter().find(is_open) {
-                inspection.note(Event::AttemptStarted, lease.claimed_at, Some(member.attempt));
+                inspection.start(member.attempt, lease.claimed_at, asked_to_stop);
                 (inspection.state, inspection.attempts) = (State::Running, member.attempt);
             }
         }
@@ -242,19 +271,20 @@ async fn stored(tx: &mut Tx<'_>, id: OperationId) -> Fallible<Option<Inspection>
 
 /// An occurrence has its operation id before the operation has been received.
 async fn only_claimed(
-    runtime: &Runtime,
+    client: &Client,
     tx: &mut Tx<'_>,
     id: OperationId,
 ) -> Fallible<Option<Inspection>> {
     let Some(pending) = tx.pending().await?.into_iter().find(|pending| pending.id == id) else {
         return Ok(None);
     };
-    let entry = runtime.registry().get(&pending.operation_type);
+    let entry = client.entry_named(&pending.operation_type);
     Ok(Some(Inspection {
         id,
-        strategy: entry.map_or(Strategy::Inline, |entry| entry.definition.strategy),
-        schedule: Some(pending.context(entry.map(|entry| &**entry))),
+        strategy: entry.as_ref().map_or(Strategy::Inline, |entry| entry.definition.strategy),
+        schedule: Some(pending.context(entry.as_deref())),
         operation_type: pending.operation_type,
+        queue: None,
         correlation_id: id,
         causation_id: None,
         state: State::Claimed,

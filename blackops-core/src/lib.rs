@@ -13,6 +13,8 @@ pub mod app;
 #[cfg(feature = "runtime")]
 pub mod authorization;
 #[cfg(feature = "runtime")]
+pub mod client;
+#[cfg(feature = "runtime")]
 pub mod clock;
 #[cfg(feature = "runtime")]
 pub mod codec;
@@ -23,13 +25,23 @@ pub mod engine;
 #[cfg(feature = "runtime")]
 pub mod error;
 #[cfg(feature = "runtime")]
+mod finite;
+#[cfg(feature = "runtime")]
 pub mod handler;
+#[cfg(feature = "runtime")]
+mod hash;
 #[cfg(feature = "runtime")]
 pub mod id;
 #[cfg(feature = "runtime")]
+mod interrupt;
+#[cfg(feature = "runtime")]
 pub mod journal;
 #[cfg(feature = "runtime")]
+mod limits;
+#[cfg(feature = "runtime")]
 pub mod manual;
+#[cfg(feature = "runtime")]
+pub mod operator;
 #[cfg(feature = "runtime")]
 mod panics;
 #[cfg(feature = "runtime")]
@@ -50,6 +62,10 @@ mod sync;
 pub mod task;
 #[cfg(feature = "runtime")]
 pub mod testing;
+#[cfg(feature = "runtime")]
+pub mod trace;
+#[cfg(feature = "runtime")]
+pub mod transaction;
 #[cfg(feature = "runtime")]
 pub mod word;
 #[cfg(feature = "runtime")]

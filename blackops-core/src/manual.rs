@@ -1,44 +1,53 @@
-//! Root operations that someone starts by hand.
+//! Root operations that this process starts: by hand, or with an inline `run`.
 
+use std::fmt;
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
-use crate::app::definition::AnyValue;
+use crate::app::definition::{AnyValue, Inline};
 use crate::app::entry::Entry;
+use crate::authorization::Actor;
+use crate::client::handle::outcome_of;
+use crate::client::submit::require_actor;
 use crate::codec;
 use crate::context::{ExecutionContext, Origin};
 use crate::error::{Fallible, RuntimeError};
+use crate::handler::{Handler, Result};
 use crate::id::OperationId;
 use crate::panics::{guarded, reported};
 use crate::progress::Progress;
-use crate::rules::lifecycle::{Cause, Report, State, Strategy};
-use crate::rules::retry::RetryPolicy;
+use crate::rules::lifecycle::{Cause, Report, State, Strategy, Verdict};
 use crate::runner::{Ended, Runner};
 use crate::runtime::Runtime;
-use crate::store::lanes::Lane;
 use crate::store::leases::Member;
 use crate::store::operations::NewOperation;
 use crate::store::settle::{Attempt, Settlement};
 use crate::task::{Task, Timing};
+use crate::trace;
 
-/// How far a manual run got in this process.
+/// How far a root operation got in this process.
 #[derive(Debug)]
 pub struct ManualRun {
     pub id: OperationId,
-    /// `Accepted` for a deferred operation that now waits for a worker.
-    pub state: State,
-    pub category: Option<String>,
-    pub code: Option<String>,
-    /// The JSON of an inline operation's outcome.
-    pub outcome: Option<String>,
+    /// `None` for a deferred operation that now waits for a worker.
+    end: Option<Attempt>,
 }
 
 impl ManualRun {
-    fn ended(id: OperationId, attempt: Attempt) -> Self {
-        let Attempt { state, category, code, detail, .. } = attempt;
-        Self { id, state, category, code, outcome: detail.filter(|_| state == State::Completed) }
+    pub fn state(&self) -> State {
+        self.end.as_ref().map_or(State::Accepted, |end| end.state)
+    }
+
+    pub fn category(&self) -> Option<&str> {
+        self.end.as_ref()?.category.as_deref()
+    }
+
+    pub fn code(&self) -> Option<&str> {
+        self.end.as_ref()?.code.as_deref()
     }
 }
 
@@ -69,36 +78,53 @@ impl Entry {
     }
 }
 
+/// An inline run that has not begun. Await it for the outcome.
+#[must_use = "nothing runs until this is awaited"]
+pub struct Run<H> {
+    runtime: Runtime,
+    entry: Arc<Entry>,
+    value: AnyValue,
+    actor: Option<Actor>,
+    handler: PhantomData<fn() -> H>,
+}
+
+impl<H> Run<H> {
+    /// Whom it runs for. An operation with `#[authorize]` needs one.
+    pub fn actor(self, actor: Actor) -> Self {
+        Self { actor: Some(actor), ..self }
+    }
+}
+
+impl<H: Handler> IntoFuture for Run<H> {
+    type Output = Result<H::Outcome, RuntimeError>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let Self { runtime, entry, value, actor, .. } = self;
+        Box::pin(async move {
+            require_actor(&entry, actor.as_ref())?;
+            // Once the caller has stopped waiting, there is nobody to finish for.
+            let timing = Timing { grace: Duration::ZERO, ..Timing::DEFAULT };
+            let run = runtime.start_root(entry, value, async { Ok(actor) }, timing).await?.await?;
+            outcome_of::<H>(run.id, run.end.ok_or(RuntimeError::NotFound(run.id))?)
+        })
+    }
+}
+
+impl<H> fmt::Debug for Run<H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run").field("type", &self.entry.definition.name).finish_non_exhaustive()
+    }
+}
+
 impl Runtime {
-    pub(crate) fn new_operation(
-        &self,
-        entry: &Entry,
-        id: OperationId,
-        value: String,
-        origin: &Origin,
-    ) -> NewOperation {
-        let (definition, namespace) = (&entry.definition, self.store().namespace());
-        let (lane, policy) = match definition.strategy {
-            Strategy::Inline => (
-                Lane::inline(namespace, definition.name),
-                RetryPolicy::inline(origin.schedule.is_some()),
-            ),
-            Strategy::Deferred => {
-                let options = &definition.options;
-                (
-                    Lane::new(namespace, &options.queue, definition.name, options.priority),
-                    options.retry,
-                )
-            }
-        };
-        NewOperation {
-            id,
-            lane: Arc::new(lane),
-            policy,
-            due_at: None,
-            value,
-            origin: origin.encode(),
-        }
+    /// Runs an inline operation in this process, with one attempt, and gives its outcome.
+    ///
+    /// Awaiting it fails with [`RuntimeError::Rejected`] or [`RuntimeError::Ended`] if there is no
+    /// outcome. Dropping the future cancels the handler, and the operation ends as `failed`.
+    pub fn run<H: Inline + Handler>(&self, value: H::Value) -> Run<H> {
+        let (entry, value) = (self.entry::<H>(), Box::new(value));
+        Run { runtime: self.clone(), entry, value, actor: None, handler: PhantomData }
     }
 
     /// Starts a root operation for the actor that the manual provider gives.
@@ -109,39 +135,48 @@ impl Runtime {
         value: AnyValue,
         timing: Timing,
     ) -> Fallible<Task<ManualRun>> {
-        let definition = &entry.definition;
-        let provider = match (&definition.policy, &self.registry().manual_actors) {
+        let name = entry.definition.name;
+        let provider = match (&entry.definition.policy, &self.registry().manual_actors) {
             (None, _) => None,
             (Some(_), Some(provider)) => Some(provider),
             (Some(_), None) => {
                 return Err(RuntimeError::Configuration(format!(
-                    "`{}` has `#[authorize]`, but the application has no `ManualActorProvider`; add \
-                     `.manual_actor_provider(…)` to the `App`",
-                    definition.name
+                    "`{name}` has `#[authorize]`, but the application has no `ManualActorProvider`; add \
+                     `.manual_actor_provider(…)` to the `App`"
                 )));
             }
         };
-        let timing = timing.check()?;
-        let json = (definition.encode)(&value)?;
-        let (id, origin) = (OperationId::generate(), Origin::default());
-        let mut context =
-            ExecutionContext { id, operation_type: definition.name, attempt: 0, origin };
-        let admitted = reported(async {
-            if let Some(provider) = provider {
-                let actor = guarded(provider(definition.name)).await;
-                context.origin.actor =
-                    actor.map_err(|error| error.because(Cause::AuthorizationError))?;
-            }
-            entry.admit(&value, &context).await
-        })
-        .await;
-
-        let operation = self.new_operation(&entry, id, json, &context.origin);
-        let (runtime, refusal) = (self.clone(), admitted.err());
-        Ok(Task::start(|stop| runtime.start_root(entry, operation, refusal, timing, stop)))
+        let actor = async {
+            let Some(provider) = provider else { return Ok(None) };
+            guarded(provider(name)).await.map_err(|error| error.because(Cause::AuthorizationError))
+        };
+        self.start_root(entry, value, actor, timing.check()?).await
     }
 
     async fn start_root(
+        &self,
+        entry: Arc<Entry>,
+        value: AnyValue,
+        actor: impl Future<Output = Result<Option<Actor>>>,
+        timing: Timing,
+    ) -> Fallible<Task<ManualRun>> {
+        let json = (entry.definition.encode)(&value)?;
+        let origin =
+            Origin { trace: trace::of_span(&tracing::Span::current()), ..Origin::default() };
+        let mut context =
+            ExecutionContext::at_acceptance(self, &entry, OperationId::generate(), origin);
+        let admitted = reported(async {
+            context.origin.actor = actor.await?;
+            entry.admit(&value, &mut context).await
+        });
+        let refusal = admitted.await.err();
+        let operation =
+            entry.new_operation(self.store().namespace(), context.id, json, &context.origin);
+        let runtime = self.clone();
+        Ok(Task::start(|stop| runtime.record_root(entry, operation, refusal, timing, stop)))
+    }
+
+    async fn record_root(
         self,
         entry: Arc<Entry>,
         operation: NewOperation,
@@ -152,40 +187,30 @@ impl Runtime {
         let (id, operation_type) = (operation.id, entry.definition.name);
         let mut tx = self.store().write().await?;
         if let Some(report) = refusal {
-            let refusal = Settlement::refusal(id, false, report, tx.now());
-            tx.receive(&[], &[&operation]).await?;
-            tx.settle(&[&refusal], &[]).await?;
+            let end = tx.refuse(&operation, report).await?;
             tx.commit().await?;
-            self.report(Progress::after(id, operation_type, &refusal.attempt));
-            return Ok(ManualRun::ended(id, refusal.attempt));
+            self.report(Progress::after(id, operation_type, &end));
+            return Ok(ManualRun { id, end: Some(end) });
         }
         if operation.lane.strategy() == Strategy::Deferred {
             tx.receive(&[operation], &[]).await?;
             tx.commit().await?;
             self.report(Progress::accepted(id, operation_type));
-            return Ok(ManualRun {
-                id,
-                state: State::Accepted,
-                category: None,
-                code: None,
-                outcome: None,
-            });
+            return Ok(ManualRun { id, end: None });
         }
 
         let mut runner = Runner::new(self.clone(), timing, stop);
         tx.receive(&[], &[&operation]).await?;
         let claim = runner
             .claim(&mut tx, Strategy::Inline, vec![Member::first(id)], |_| Some(entry.clone()));
-        let claim = claim.await?;
+        let (claim, now) = (claim.await?, tx.now());
         tx.commit().await?;
         runner.start(claim);
         runner.linger(Duration::MAX).await;
-        match runner.flush().await?.pop() {
-            Some(Ended::Settled(settlement)) => Ok(ManualRun::ended(id, settlement.attempt)),
-            _ => {
-                let category = Some(Cause::Lost.to_string());
-                Ok(ManualRun { id, state: State::Failed, category, code: None, outcome: None })
-            }
-        }
+        let end = match runner.flush().await?.pop() {
+            Some(Ended::Settled(Settlement { attempt, .. })) => attempt,
+            _ => Attempt::new(Report::Failed(Cause::Lost, None), Verdict::End(State::Failed), now),
+        };
+        Ok(ManualRun { id, end: Some(end) })
     }
 }

@@ -1,6 +1,7 @@
 //! A checked application joined to its open database.
 
 use std::fmt;
+use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 use tokio::runtime::Handle;
@@ -8,6 +9,7 @@ use tokio::sync::Semaphore;
 use uuid::Uuid;
 
 use crate::app::registry::Registry;
+use crate::client::Client;
 use crate::error::{Fallible, RuntimeError};
 use crate::progress::Observer;
 use crate::runner::Heartbeat;
@@ -15,13 +17,13 @@ use crate::store::Store;
 
 /// An application and its database: what runs schedules, workers and inline operations.
 ///
-/// Clones are cheap, and share connections and services.
+/// Clones are cheap, and share connections and services. Everything on [`Client`] is available too.
 #[derive(Clone)]
 pub struct Runtime(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub registry: Registry,
-    pub store: Store,
+    pub client: Client,
     /// Where the application's code runs.
     pub handlers: Handle,
     /// New at each start, so that a restart is never taken for the process before it.
@@ -41,8 +43,8 @@ impl Runtime {
             .map_err(|_| RuntimeError::Configuration("BlackOps needs a tokio runtime".into()))?;
         Ok(Self(Arc::new(Shared {
             heartbeat: Heartbeat::start(store.dedicated())?,
+            client: Client::of_app(store, &registry),
             registry,
-            store,
             handlers,
             owner: Uuid::now_v7(),
             quarantine: Arc::new(Semaphore::new(1)),
@@ -56,9 +58,9 @@ impl Runtime {
         &self.0.registry
     }
 
-    #[doc(hidden)]
-    pub fn store(&self) -> &Store {
-        &self.0.store
+    /// A client that has the application's services, for policies that use them.
+    pub fn client(&self) -> Client {
+        self.0.client.clone()
     }
 
     /// Whether any handler is still alive, which includes one that blocks its thread and so could
@@ -71,7 +73,15 @@ impl Runtime {
     /// Closes the connections that are not in use. Call it last, for a clean end to the process.
     pub async fn close(&self) {
         self.0.heartbeat.close().await;
-        self.0.store.close().await;
+        self.0.client.close().await;
+    }
+}
+
+impl Deref for Runtime {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.0.client
     }
 }
 

@@ -158,9 +158,9 @@ impl TestApp {
         &self,
         value: H::Value,
     ) -> Result<Inspection, RuntimeError> {
-        let entry = self.registry().find(H::definition().name)?.clone();
-        let run = self.run_manually(entry, Box::new(value), Timing::DEFAULT).await?.await?;
-        if !run.state.has_ended() {
+        let run =
+            self.run_manually(self.entry::<H>(), Box::new(value), Timing::DEFAULT).await?.await?;
+        if !run.state().has_ended() {
             self.run_worker().await?;
         }
         self.inspect(run.id).await

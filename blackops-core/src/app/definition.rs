@@ -3,7 +3,7 @@
 //! Each handler instantiates only the thin functions here, which keeps large applications quick
 //! to build.
 
-use std::any::{Any, type_name};
+use std::any::{Any, TypeId, type_name};
 use std::borrow::Cow;
 
 use futures_util::future::BoxFuture;
@@ -17,6 +17,7 @@ use crate::context::ExecutionContext;
 use crate::error::Fallible;
 use crate::handler::{Error, Handler, Rejection, Result};
 use crate::rules::lifecycle::Strategy;
+use crate::rules::limit::Limit;
 use crate::rules::retry::RetryPolicy;
 
 /// A struct that the operation attributes have registered.
@@ -61,7 +62,7 @@ pub struct Registration(pub fn() -> Definition);
 
 inventory::collect!(Registration);
 
-pub(crate) type AnyValue = Box<dyn Any + Send + Sync>;
+pub type AnyValue = Box<dyn Any + Send + Sync>;
 
 /// The value of an operation that a schedule starts.
 #[diagnostic::on_unimplemented(
@@ -105,7 +106,23 @@ impl<T: ?Sized> Recipe<T> {
     }
 }
 
+/// The arguments of `#[limit]`.
+#[derive(Clone, Copy)]
+pub struct KeyLimit {
+    /// Operations of other types that give the same name share the limit.
+    pub name: &'static str,
+    pub limit: Limit,
+    pub(crate) key: fn(&AnyValue) -> String,
+}
+
+/// For the key of `#[limit]`.
+pub fn value_of<V: 'static>(value: &AnyValue) -> &V {
+    own(value.downcast_ref())
+}
+
 pub struct Definition {
+    pub(crate) type_id: TypeId,
+    pub limit: Option<KeyLimit>,
     pub name: &'static str,
     /// `file:line` of the attribute.
     pub place: &'static str,
@@ -123,6 +140,8 @@ pub struct Definition {
 impl Definition {
     pub fn new<H: Handler + Inject>(name: &'static str, place: &'static str) -> Self {
         Self {
+            type_id: TypeId::of::<H>(),
+            limit: None,
             name,
             place,
             strategy: Strategy::Inline,
@@ -147,6 +166,15 @@ impl Definition {
 
     pub fn deferred(self, options: Options) -> Self {
         Self { strategy: Strategy::Deferred, options, ..self }
+    }
+
+    pub fn limited(
+        self,
+        name: Option<&'static str>,
+        limit: Limit,
+        key: fn(&AnyValue) -> String,
+    ) -> Self {
+        Self { limit: Some(KeyLimit { name: name.unwrap_or(self.name), limit, key }), ..self }
     }
 
     pub fn scheduled<V: ScheduledValue>(

@@ -1,22 +1,28 @@
 //! A registered operation, ready to be admitted and attempted.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::OnceCell;
 
-use super::definition::{AnyHandler, AnyPolicy, AnyValue, Definition};
+use super::definition::{AnyHandler, AnyPolicy, AnyValue, Definition, KeyLimit, Options};
 use super::services::Services;
 use crate::authorization::Decision;
 use crate::calendar::Calendar;
-use crate::context::ExecutionContext;
+use crate::context::{ExecutionContext, Origin};
 use crate::error::{Fallible, RuntimeError};
 use crate::handler::{Category, Error, Rejection, Result};
+use crate::hash::short_hash;
+use crate::id::OperationId;
 use crate::panics::guarded;
-use crate::rules::lifecycle::Cause;
+use crate::rules::lifecycle::{Cause, Strategy};
+use crate::rules::limit::Gate;
+use crate::rules::retry::RetryPolicy;
+use crate::store::lanes::Lane;
+use crate::store::operations::NewOperation;
 
 pub struct Entry {
     pub definition: Definition,
-    services: Services,
+    pub(crate) services: Services,
     handler: OnceCell<Box<dyn AnyHandler>>,
     policy: OnceCell<Box<dyn AnyPolicy>>,
     calendar: OnceLock<Fallible<Calendar>>,
@@ -41,9 +47,45 @@ impl Entry {
         calendar.as_ref().map_err(Clone::clone)
     }
 
-    /// The checks that come before acceptance, however the operation was started.
-    pub(crate) async fn admit(&self, value: &AnyValue, context: &ExecutionContext) -> Result<()> {
+    /// The lane of this operation when it is deferred with `options`, or else is inline.
+    pub(crate) fn lane(&self, namespace: &str, options: &Options) -> Arc<Lane> {
+        let Definition { name, strategy, limit, .. } = &self.definition;
+        Arc::new(match strategy {
+            Strategy::Inline => Lane::inline(namespace, name),
+            Strategy::Deferred => {
+                Lane::new(namespace, &options.queue, name, options.priority, limit.is_some())
+            }
+        })
+    }
+
+    /// The operation as its attributes would have it stored.
+    pub(crate) fn new_operation(
+        &self,
+        namespace: &str,
+        id: OperationId,
+        value: String,
+        origin: &Origin,
+    ) -> NewOperation {
+        let options = &self.definition.options;
+        let policy = match self.definition.strategy {
+            Strategy::Inline => RetryPolicy::inline(origin.schedule.is_some()),
+            Strategy::Deferred => options.retry,
+        };
+        NewOperation::new(id, self.lane(namespace, options), policy, value, origin)
+    }
+
+    /// The checks that come before acceptance, however the operation was started. It also puts the
+    /// gate of its limit in the context.
+    pub(crate) async fn admit(
+        &self,
+        value: &AnyValue,
+        context: &mut ExecutionContext,
+    ) -> Result<()> {
         (self.definition.validate)(value)?;
+        context.origin.gate = self.definition.limit.map(|KeyLimit { name, limit, key }| Gate {
+            id: short_hash(&[context.client.store().namespace(), name, &key(value)]),
+            limit,
+        });
         self.authorize(value, context).await
     }
 

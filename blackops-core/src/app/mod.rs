@@ -19,6 +19,7 @@ use crate::authorization::{Actor, ManualActorProvider, ScheduledActorProvider};
 use crate::context::ScheduleContext;
 use crate::error::RuntimeError;
 use crate::handler::Result;
+use crate::operator::Retention;
 use crate::runtime::Runtime;
 use crate::store::{Database, Store};
 
@@ -33,6 +34,7 @@ pub struct App {
     services: Provided,
     scheduled_actors: Option<ScheduledActors>,
     manual_actors: Option<ManualActors>,
+    retention: Retention,
     only: Option<HashMap<TypeId, fn() -> Definition>>,
 }
 
@@ -80,6 +82,12 @@ impl App {
             let provider = provider.clone();
             Box::pin(async move { provider.actor(operation_type).await })
         }));
+        self
+    }
+
+    /// Says how long `maintenance run` keeps history. Without it, nothing is ever deleted.
+    pub fn retention(mut self, retention: Retention) -> Self {
+        self.retention = retention;
         self
     }
 

@@ -9,9 +9,12 @@ use super::services::Services;
 use super::{App, ManualActors, ScheduledActors};
 use crate::error::{Fallible, RuntimeError};
 use crate::mistake::{nearest, quoted};
+use crate::operator::Retention;
 
 pub struct Registry {
     entries: BTreeMap<&'static str, Arc<Entry>>,
+    pub(crate) services: Services,
+    pub retention: Retention,
     pub(crate) scheduled_actors: Option<ScheduledActors>,
     pub(crate) manual_actors: Option<ManualActors>,
 }
@@ -27,6 +30,7 @@ impl Registry {
         let services = Services::new(app.services);
 
         let mut problems = duplicates(&definitions);
+        problems.extend(unequal_limits(&definitions));
         if definitions.is_empty() {
             problems.push(
                 "the application has no operations; if they are in another crate, name it in the \
@@ -53,6 +57,8 @@ impl Registry {
         let entry = |it: Definition| (it.name, Arc::new(Entry::new(it, services.clone())));
         Ok(Self {
             entries: definitions.into_iter().map(entry).collect(),
+            services,
+            retention: app.retention,
             scheduled_actors: app.scheduled_actors,
             manual_actors: app.manual_actors,
         })
@@ -106,6 +112,21 @@ fn duplicates(definitions: &[Definition]) -> Vec<String> {
         }
     }
     problems
+}
+
+fn unequal_limits(definitions: &[Definition]) -> Vec<String> {
+    let mut first = BTreeMap::new();
+    let limited = definitions.iter().filter_map(|definition| Some((definition, definition.limit?)));
+    let unequal = limited.filter_map(|(definition, limit)| {
+        let (other, other_limit) = *first.entry(limit.name).or_insert((definition, limit.limit));
+        (other_limit != limit.limit).then(|| {
+            format!(
+                "the limit `{}` is `{other_limit}` at {} but `{}` at {}; make them the same",
+                limit.name, other.place, limit.limit, definition.place
+            )
+        })
+    });
+    unequal.collect()
 }
 
 fn missing_services(definition: &Definition, services: &Services) -> impl Iterator<Item = String> {

@@ -1,7 +1,10 @@
 //! What becomes of an operation when a claim on it ends.
 
-use chrono::{DateTime, Utc};
+use std::time::Duration;
 
+use chrono::{DateTime, SubsecRound, Utc};
+
+use super::limit::Gate;
 use super::retry::RetryPolicy;
 use crate::handler::Rejection;
 use crate::word::words;
@@ -66,12 +69,14 @@ words! {
         Undecodable = "undecodable",
         /// Handed back unfinished, at no cost in attempts.
         Released = "released",
+        Snoozed = "snoozed",
+        Cancelled = "cancelled",
     }
 }
 
 impl Cause {
     pub(crate) fn spends_attempt(self) -> bool {
-        self != Self::Released
+        !matches!(self, Self::Released | Self::Snoozed)
     }
 }
 
@@ -81,6 +86,7 @@ pub(crate) enum Report {
     /// With the outcome's JSON.
     Succeeded(String),
     Rejected(Rejection),
+    Snoozed(Duration),
     /// With the raw text of the error, which only `--reveal` shows.
     Failed(Cause, Option<String>),
 }
@@ -91,6 +97,7 @@ pub(crate) struct Standing {
     pub strategy: Strategy,
     pub scheduled: bool,
     pub policy: RetryPolicy,
+    pub gate: Option<Gate>,
     /// From 1.
     pub attempt: u32,
     /// Its process died before, so it ran apart from others in the same position.
@@ -108,6 +115,11 @@ impl Standing {
         let cause = match report {
             Report::Succeeded(_) => return Verdict::End(State::Completed),
             Report::Rejected(_) => return Verdict::End(State::Rejected),
+            Report::Snoozed(wait) if self.strategy == Strategy::Deferred => {
+                return Verdict::Retry { at: (now + *wait).trunc_subsecs(6), suspect: false };
+            }
+            Report::Snoozed(_) => return Verdict::End(State::Failed),
+            Report::Failed(Cause::Cancelled, _) => return Verdict::End(State::Cancelled),
             Report::Failed(cause, _) => *cause,
         };
         let spent = self.attempt >= self.policy.max_attempts;
@@ -121,7 +133,7 @@ impl Standing {
             (_, Cause::Undecodable) => Verdict::End(State::DeadLettered),
             _ if spent => Verdict::End(State::DeadLettered),
             _ => Verdict::Retry {
-                at: now + self.policy.delay(self.attempt, fastrand::f64()),
+                at: (now + self.policy.delay(self.attempt, fastrand::f64())).trunc_subsecs(6),
                 suspect: false,
             },
         }

@@ -2,4 +2,5 @@
 
 pub(crate) mod evaluation;
 pub mod lifecycle;
+pub mod limit;
 pub mod retry;

@@ -12,6 +12,7 @@ use uuid::Uuid;
 use super::Event;
 use crate::engine;
 use crate::error::Fallible;
+use crate::journal;
 use crate::rules::lifecycle::Cause;
 use crate::store::Store;
 use crate::sync::Lock;
@@ -19,9 +20,12 @@ use crate::sync::Lock;
 /// How soon a renewal that is due, or has failed, is tried.
 const TICK: Duration = Duration::from_millis(100);
 
+/// How soon a running attempt hears that it has been cancelled.
+const LOOK_INTERVAL: Duration = Duration::from_millis(500);
+
 pub(crate) struct Heartbeat {
     shared: Arc<Shared>,
-    _task: AbortOnDropHandle<()>,
+    _task: AbortOnDropHandle<((), ())>,
 }
 
 struct Shared {
@@ -51,7 +55,10 @@ impl Drop for Renewal {
 impl Heartbeat {
     pub(crate) fn start(store: Store) -> Fallible<Self> {
         let shared = Arc::new(Shared { store, leases: Lock::default(), added: Notify::new() });
-        let task = AbortOnDropHandle::new(engine::spawn(shared.clone().beat())?);
+        let ours = shared.clone();
+        let task = AbortOnDropHandle::new(engine::spawn(async move {
+            tokio::join!(ours.beat(), ours.watch())
+        })?);
         Ok(Self { shared, _task: task })
     }
 
@@ -63,7 +70,7 @@ impl Heartbeat {
         holder: UnboundedSender<Event>,
     ) -> Renewal {
         self.shared.leases.lock().insert(id, Kept { length, confirmed, holder });
-        self.shared.added.notify_one();
+        self.shared.added.notify_waiters();
         Renewal { id, shared: self.shared.clone() }
     }
 
@@ -77,13 +84,26 @@ impl Heartbeat {
 }
 
 impl Shared {
-    async fn beat(self: Arc<Self>) {
+    /// Sleeps for `pause`, from when there is a lease.
+    async fn held_for(&self, pause: Duration) {
+        let added = self.added.notified();
+        if self.leases.lock().is_empty() {
+            added.await;
+        }
+        tokio::time::sleep(pause).await;
+    }
+
+    async fn watch(&self) {
+        loop {
+            self.held_for(LOOK_INTERVAL).await;
+            let _ = self.pass_on_cancellations().await;
+        }
+    }
+
+    async fn beat(&self) {
         let mut failing = false;
         loop {
-            if self.leases.lock().is_empty() {
-                self.added.notified().await;
-            }
-            tokio::time::sleep(TICK).await;
+            self.held_for(TICK).await;
             for (length, ids) in self.due() {
                 let started = Instant::now();
                 let renewed = self.renew(length, &ids).await;
@@ -94,6 +114,22 @@ impl Shared {
                 self.confirm(&ids, renewed.as_ref(), started);
             }
         }
+    }
+
+    async fn pass_on_cancellations(&self) -> Fallible<()> {
+        let held: Vec<_> = self.leases.lock().keys().copied().collect();
+        if held.is_empty() {
+            return Ok(());
+        }
+        let mut tx = self.store.read().await?;
+        for lease in tx.flagged_leases(held).await? {
+            let members = lease.members.iter().map(|member| member.id).collect();
+            let asked = tx.having(journal::Event::CancelRequested, members).await?;
+            if let Some(kept) = self.leases.lock().get(&lease.id) {
+                let _ = kept.holder.send(Event::Cancel(asked));
+            }
+        }
+        tx.commit().await
     }
 
     /// Once one lease is due, all are renewed, which keeps the statements few.

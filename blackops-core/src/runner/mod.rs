@@ -1,10 +1,11 @@
 //! Runs leased attempts and collects their results, for workers and inline runs alike.
 
+mod attempt;
 mod heartbeat;
 pub(crate) mod recovery;
 mod settling;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,14 +16,15 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
+use self::attempt::{Outcome, Terms};
 pub(crate) use self::heartbeat::Heartbeat;
 use self::heartbeat::Renewal;
 pub(crate) use self::settling::{Backoff, Ended};
 use crate::app::entry::Entry;
 use crate::clock::Reading;
-use crate::context::{ExecutionContext, Origin};
+use crate::context::{Live, Origin};
 use crate::error::Fallible;
-use crate::panics::reported;
+use crate::id::OperationId;
 use crate::rules::lifecycle::{Cause, Report, Standing, Strategy};
 use crate::runtime::Runtime;
 use crate::store::Tx;
@@ -32,10 +34,15 @@ use crate::store::settle::Settlement;
 use crate::task::Timing;
 
 enum Event {
-    Finished(u64, Report, DateTime<Utc>),
+    Finished(u64, Outcome),
     /// A lease is gone, or may be: its attempts must stop.
     Forfeited(Uuid, Cause),
+    /// Someone has asked for these operations to be cancelled.
+    Cancel(HashSet<OperationId>),
 }
+
+/// How long a handler that watches for cancellation gets to return.
+const WIND_DOWN: Duration = Duration::from_secs(1);
 
 /// Operations that have been leased in a transaction, to be started once it has committed.
 pub(crate) struct Claim {
@@ -60,19 +67,18 @@ struct Held {
 }
 
 struct Running {
-    lease: Uuid,
-    member: Member,
-    lane: i64,
-    standing: Standing,
+    terms: Terms,
     entry: Arc<Entry>,
-    started_at: DateTime<Utc>,
+    live: Arc<Live>,
+    /// Why it has been told to stop, and when it will be made to.
+    stopping: Option<(Cause, tokio::time::Instant)>,
     quarantine: Option<OwnedSemaphorePermit>,
     _task: AbortOnDropHandle<()>,
 }
 
 impl Running {
-    fn deadline(&self) -> DateTime<Utc> {
-        self.started_at + self.standing.policy.timeout
+    fn deadline(&self) -> Option<DateTime<Utc>> {
+        self.stopping.is_none().then(|| self.terms.started_at + self.terms.standing.policy.timeout)
     }
 }
 
@@ -86,6 +92,7 @@ struct Finished {
 enum Phase {
     Working,
     Draining(tokio::time::Instant),
+    Releasing,
 }
 
 pub(crate) struct Runner {
@@ -100,8 +107,11 @@ pub(crate) struct Runner {
     started: u64,
     /// No running attempt times out before this.
     next_deadline: Option<DateTime<Utc>>,
+    /// No attempt's wind-down ends before this.
+    next_abort: Option<tokio::time::Instant>,
     finished: Vec<Finished>,
-    /// A transaction with some of `finished` failed, perhaps after its commit had landed.
+    /// Some of `finished` may be on record already: a handler committed its own completion, or a
+    /// transaction of ours failed, perhaps after its commit had landed.
     in_doubt: bool,
     reading: Reading,
 }
@@ -120,6 +130,7 @@ impl Runner {
             running: HashMap::new(),
             started: 0,
             next_deadline: None,
+            next_abort: None,
             finished: Vec::new(),
             in_doubt: false,
             reading: Reading::new(Utc::now()),
@@ -137,6 +148,11 @@ impl Runner {
 
     pub(crate) fn has_finished(&self) -> bool {
         !self.finished.is_empty()
+    }
+
+    /// Whether settling will lock gates. A claim would lock more, in no order, so it must wait.
+    pub(crate) fn will_lock_gates(&self) -> bool {
+        self.finished.iter().any(|finished| finished.settlement.gate.is_some())
     }
 
     pub(crate) fn is_stopping(&self) -> bool {
@@ -189,69 +205,77 @@ impl Runner {
 
         for (member, entry, Stored { lane, policy, origin, value, .. }) in jobs {
             let origin = Origin::decode(origin.as_deref());
-            let scheduled = origin.as_ref().is_ok_and(|origin| origin.schedule.is_some());
-            self.started += 1;
-            let running = Running {
+            let (scheduled, gate) =
+                origin.as_ref().map_or((false, None), |it| (it.schedule.is_some(), it.gate));
+            let standing = Standing {
+                strategy,
+                scheduled,
+                policy,
+                gate,
+                attempt: member.attempt,
+                suspect: member.suspect,
+            };
+            let terms = Terms {
                 lease: lease.id,
                 member,
                 lane,
-                standing: Standing {
-                    strategy,
-                    scheduled,
-                    policy,
-                    attempt: member.attempt,
-                    suspect: member.suspect,
-                },
+                standing,
                 started_at: lease.claimed_at,
-                quarantine: quarantine.take_if(|_| member.suspect),
-                _task: self.spawn(entry.clone(), member, origin, value),
-                entry,
+                reading,
             };
-            self.next_deadline = self.next_deadline.into_iter().chain([running.deadline()]).min();
-            self.running.insert(self.started, running);
-        }
-    }
+            let live = Arc::new(Live {
+                interrupt: Default::default(),
+                transaction: Default::default(),
+                timeout: policy.timeout,
+            });
 
-    fn spawn(
-        &self,
-        entry: Arc<Entry>,
-        member: Member,
-        origin: Fallible<Origin>,
-        value: String,
-    ) -> AbortOnDropHandle<()> {
-        let (key, reading, sender) = (self.started, self.reading, self.sender.clone());
-        let clock = self.runtime.store().clock().clone();
-        let alive = self.runtime.0.attempts.clone();
-        let context = origin.map(|origin| ExecutionContext {
-            id: member.id,
-            operation_type: entry.definition.name,
-            attempt: member.attempt,
-            origin,
-        });
-        AbortOnDropHandle::new(self.runtime.0.handlers.spawn(async move {
-            let report = match &context {
-                Ok(context) => match reported(entry.attempt(value, context)).await {
-                    Ok(outcome) => Report::Succeeded(outcome),
-                    Err(report) => report,
-                },
-                Err(error) => Report::Failed(Cause::Undecodable, Some(error.to_string())),
+            self.started += 1;
+            let (key, sender, alive) =
+                (self.started, self.sender.clone(), self.runtime.0.attempts.clone());
+            let work = attempt::make(
+                self.runtime.client(),
+                entry.clone(),
+                terms,
+                live.clone(),
+                origin,
+                value,
+            );
+            let task = self.runtime.0.handlers.spawn(async move {
+                let outcome = work.await;
+                drop(alive);
+                let _ = sender.send(Event::Finished(key, outcome));
+            });
+            let quarantine = quarantine.take_if(|_| member.suspect);
+            let running = Running {
+                terms,
+                entry,
+                live,
+                stopping: None,
+                quarantine,
+                _task: AbortOnDropHandle::new(task),
             };
-            drop(alive);
-            let _ = sender.send(Event::Finished(key, report, clock.now(reading)));
-        }))
+            self.next_deadline = self.next_deadline.into_iter().chain(running.deadline()).min();
+            self.running.insert(key, running);
+        }
     }
 
     /// Waits until an attempt ends, or a stop is asked for. It is safe to cancel.
     pub(crate) async fn changed(&mut self) {
         let grace_ends = match self.phase {
-            Phase::Draining(end) if self.has_running() => Some(end),
+            Phase::Draining(end) => Some(end),
             _ => None,
+        };
+        let alarm = async {
+            match grace_ends.into_iter().chain(self.next_abort).min() {
+                Some(time) => tokio::time::sleep_until(time).await,
+                None => std::future::pending().await,
+            }
         };
         tokio::select! {
             biased;
             Some(event) = self.events.recv() => self.handle(event),
             () = self.stop.cancelled(), if matches!(self.phase, Phase::Working) => {}
-            () = async { tokio::time::sleep_until(grace_ends.unwrap_or_else(tokio::time::Instant::now)).await }, if grace_ends.is_some() => {}
+            () = alarm => {}
             () = self.runtime.store().clock().reach(self.next_deadline, self.reading) => {}
         }
         self.collect();
@@ -262,16 +286,24 @@ impl Runner {
         while let Ok(event) = self.events.try_recv() {
             self.handle(event);
         }
-        let now = self.now();
+        let (now, instant) = (self.now(), tokio::time::Instant::now());
         if self.next_deadline.is_some_and(|deadline| deadline <= now) {
-            self.cancel(Cause::Timeout, |running| running.deadline() <= now);
-            self.next_deadline = self.running.values().map(Running::deadline).min();
+            self.interrupt(Cause::Timeout, |running| {
+                running.deadline().is_some_and(|it| it <= now)
+            });
+            self.next_deadline = self.running.values().filter_map(Running::deadline).min();
         }
         if self.is_stopping() && matches!(self.phase, Phase::Working) {
-            self.phase = Phase::Draining(tokio::time::Instant::now() + self.timing.grace);
+            self.phase = Phase::Draining(instant + self.timing.grace);
         }
-        if matches!(self.phase, Phase::Draining(end) if end <= tokio::time::Instant::now()) {
-            self.cancel(Cause::Released, |_| true);
+        if matches!(self.phase, Phase::Draining(end) if end <= instant) {
+            self.phase = Phase::Releasing;
+        }
+        if matches!(self.phase, Phase::Releasing) {
+            self.interrupt(Cause::Released, |_| true);
+        }
+        if self.next_abort.is_some_and(|abort| abort <= instant) {
+            self.abort_overdue();
         }
     }
 
@@ -291,35 +323,53 @@ impl Runner {
 
     fn handle(&mut self, event: Event) {
         match event {
-            Event::Finished(key, report, at) => {
+            Event::Finished(key, outcome) => {
                 if let Some(running) = self.running.remove(&key) {
-                    self.finish(running, report, at);
+                    self.finish(running, outcome);
                 }
             }
-            Event::Forfeited(lease, cause) => self.cancel(cause, |running| running.lease == lease),
+            Event::Forfeited(lease, cause) => self.interrupt(cause, |it| it.terms.lease == lease),
+            Event::Cancel(ids) => {
+                self.interrupt(Cause::Cancelled, |it| ids.contains(&it.terms.member.id))
+            }
         }
     }
 
-    fn cancel(&mut self, cause: Cause, which: impl Fn(&Running) -> bool) {
-        let cancelled: Vec<_> = self.running.extract_if(|_, running| which(running)).collect();
-        for (_, running) in cancelled {
-            self.finish(running, Report::Failed(cause, None), self.now());
+    fn interrupt(&mut self, cause: Cause, which: impl Fn(&Running) -> bool) {
+        let now = tokio::time::Instant::now();
+        for running in self.running.values_mut().filter(|it| it.stopping.is_none() && which(it)) {
+            // After a lost lease another process may be running it, so there is no time to give.
+            let watched = running.live.interrupt.raise() && cause != Cause::Lost;
+            running.stopping = Some((cause, if watched { now + WIND_DOWN } else { now }));
         }
+        self.abort_overdue();
     }
 
-    fn finish(&mut self, running: Running, report: Report, at: DateTime<Utc>) {
-        let Running { lease, member, lane, standing, entry, started_at, quarantine, .. } = running;
-        let verdict = standing.verdict(&report, at);
-        let settlement = Settlement {
-            ephemeral: entry.definition.ephemeral,
-            ..Settlement::of_claim(
-                member,
-                lane,
-                standing.scheduled,
-                started_at,
-                (report, verdict, at),
-            )
+    fn abort_overdue(&mut self) {
+        let now = tokio::time::Instant::now();
+        let overdue = self.running.extract_if(|_, it| it.stopping.is_some_and(|(_, at)| at <= now));
+        for (_, running) in overdue.collect::<Vec<_>>() {
+            // It may have been stopped in the middle of committing its own completion.
+            let maybe_recorded = running.live.transaction.was_begun();
+            let report = Report::Failed(Cause::Error, None);
+            self.finish(running, Outcome { report, at: self.now(), maybe_recorded });
+        }
+        self.next_abort = self.running.values().filter_map(|it| Some(it.stopping?.1)).min();
+    }
+
+    fn finish(&mut self, running: Running, outcome: Outcome) {
+        let Running { terms, entry, stopping, quarantine, .. } = running;
+        let report = match (stopping, outcome.report) {
+            (Some((cause, _)), Report::Failed(Cause::Error, text)) => Report::Failed(cause, text),
+            (_, report) => report,
         };
-        self.finished.push(Finished { lease, entry, settlement, _quarantine: quarantine });
+        self.in_doubt |= outcome.maybe_recorded;
+        let settlement = terms.settlement(&entry, report, outcome.at);
+        self.finished.push(Finished {
+            lease: terms.lease,
+            entry,
+            settlement,
+            _quarantine: quarantine,
+        });
     }
 }

@@ -1,6 +1,6 @@
 //! Turns the leases of dead processes into lost attempts.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use uuid::Uuid;
 
@@ -9,13 +9,9 @@ use crate::error::Fallible;
 use crate::progress::Progress;
 use crate::rules::lifecycle::{Cause, Report, Standing};
 use crate::runtime::Runtime;
-use crate::store::Tx;
 use crate::store::operations::Values;
 use crate::store::settle::Settlement;
-
-/// After an outage or a long lock every lease looks expired. Once writes work again, this is how
-/// long live processes get to say otherwise.
-const SECOND_CHANCE: Duration = Duration::from_millis(500);
+use crate::store::{Store, Tx};
 
 const LEASES_PER_TRANSACTION: usize = 32;
 
@@ -30,8 +26,7 @@ pub(crate) async fn abandoned(runtime: &Runtime, tx: &mut Tx<'_>) -> Fallible<Ve
 pub(crate) async fn recover(runtime: Runtime, leases: Vec<Uuid>) -> Fallible<Vec<Settlement>> {
     let store = runtime.store();
     if store.clock().manual().is_none() {
-        store.write().await?.commit().await?;
-        tokio::time::sleep(SECOND_CHANCE).await;
+        second_chance(store).await?;
     }
     let mut all = Vec::new();
     for leases in leases.chunks(LEASES_PER_TRANSACTION) {
@@ -44,6 +39,23 @@ pub(crate) async fn recover(runtime: Runtime, leases: Vec<Uuid>) -> Fallible<Vec
         }
     }
     Ok(all)
+}
+
+/// After an outage or a long lock every lease looks expired. So first wait until writes have gone
+/// through freely for long enough that a live process would have renewed.
+async fn second_chance(store: &Store) -> Fallible<()> {
+    const PAUSE: Duration = Duration::from_millis(250);
+    const PATIENCE: Duration = Duration::from_secs(60);
+    let started = Instant::now();
+    store.write().await?.commit().await?;
+    let mut calm = 0;
+    while calm < 2 && started.elapsed() < PATIENCE {
+        tokio::time::sleep(PAUSE).await;
+        let asked = Instant::now();
+        store.write().await?.commit().await?;
+        calm = if asked.elapsed() < PAUSE { calm + 1 } else { 0 };
+    }
+    Ok(())
 }
 
 async fn settle_lost(tx: &mut Tx<'_>, ids: &[Uuid]) -> Fallible<Vec<(String, Settlement)>> {
@@ -65,21 +77,18 @@ async fn settle_lost(tx: &mut Tx<'_>, ids: &[Uuid]) -> Fallible<Vec<(String, Set
                 strategy: lane.strategy(),
                 scheduled: origin.schedule.is_some(),
                 policy: operation.policy,
+                gate: origin.gate,
                 attempt: member.attempt,
                 suspect: member.suspect,
             };
             let verdict = standing.verdict_on_loss(in_company, tx.now());
             let ending = (Report::Failed(Cause::Lost, None), verdict, tx.now());
-            let settlement = Settlement::of_claim(
-                *member,
-                lane.id,
-                standing.scheduled,
-                lease.claimed_at,
-                ending,
-            );
+            let settlement =
+                Settlement::of_claim(*member, lane.id, &standing, lease.claimed_at, ending);
             lost.push((lane.operation_type.clone(), settlement));
         }
     }
+    tx.heed_cancellations(lost.iter_mut().map(|(_, it)| it).collect()).await?;
     let emptied: Vec<_> = leases.iter().map(|lease| lease.id).collect();
     tx.settle(&lost.iter().map(|(_, it)| it).collect::<Vec<_>>(), &emptied).await?;
     Ok(lost)

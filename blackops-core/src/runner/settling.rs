@@ -34,27 +34,29 @@ pub(crate) enum Ended {
 impl Runner {
     /// Writes the results so far. Call [`committed`](Self::committed) after the commit.
     pub(crate) async fn settle(&mut self, tx: &mut Tx<'_>) -> Fallible<Recorded> {
-        self.collect();
         let mut bytes = 0;
         let fits = self.finished.iter().take_while(|it| {
             let before = bytes;
             bytes += it.settlement.attempt.detail.as_ref().map_or(0, String::len);
             before < MAX_BATCH_BYTES
         });
-        let batch = &self.finished[..fits.count()];
+        let count = fits.count();
+        let batch = &mut self.finished[..count];
         let mut counts = HashMap::<Uuid, usize>::new();
         for run in batch.chunk_by(|a, b| a.lease == b.lease) {
             *counts.entry(run[0].lease).or_default() += run.len();
         }
 
-        let in_doubt = std::mem::replace(&mut self.in_doubt, !batch.is_empty());
+        let in_doubt = self.in_doubt;
+        self.in_doubt |= count > 0;
         let live = tx.fence(counts.keys().copied()).await?;
+        tx.heed_cancellations(batch.iter_mut().map(|it| &mut it.settlement).collect()).await?;
         let doubted = batch.iter().filter(|_| in_doubt).map(|it| it.settlement.id);
         let on_record = tx.settled(doubted.collect()).await?;
 
         let mut fresh = Vec::with_capacity(batch.len());
         let mut recorded = Vec::with_capacity(batch.len());
-        for finished in batch {
+        for finished in &*batch {
             let attempt = &finished.settlement.attempt;
             let earlier = on_record.get(&(finished.settlement.id, attempt.claim));
             let write = earlier.is_none() && live.contains(&finished.lease);
@@ -68,7 +70,7 @@ impl Runner {
     }
 
     pub(crate) fn committed(&mut self, recorded: Recorded, mut ended: impl FnMut(Ended)) {
-        self.in_doubt = false;
+        self.in_doubt &= self.finished.len() > recorded.len();
         for (finished, recorded) in self.finished.drain(..recorded.len()).zip(recorded.0) {
             if let Some(held) = self.held.get_mut(&finished.lease) {
                 held.open -= 1;

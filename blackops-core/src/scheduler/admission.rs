@@ -69,15 +69,15 @@ pub(super) fn refused(
     report: Report,
 ) -> Checked {
     let origin = Origin { schedule: Some(pending.context(Some(entry))), ..Origin::default() };
-    let operation = runtime.new_operation(entry, pending.id, "null".into(), &origin);
+    let operation =
+        entry.new_operation(runtime.store().namespace(), pending.id, "null".into(), &origin);
     Checked { operation, refusal: Some(report) }
 }
 
 /// Runs the application's part of admission, off the engine's thread.
 pub(super) async fn check(runtime: Runtime, pending: Pending, entry: Arc<Entry>) -> Checked {
     let origin = Origin { schedule: Some(pending.context(Some(&entry))), ..Origin::default() };
-    let operation_type = entry.definition.name;
-    let context = ExecutionContext { id: pending.id, operation_type, attempt: 0, origin };
+    let context = ExecutionContext::at_acceptance(&runtime, &entry, pending.id, origin);
     let asked = runtime.0.handlers.spawn(ask(runtime.clone(), entry.clone(), context));
     match tokio::time::timeout(ANSWER_TIMEOUT, AbortOnDropHandle::new(asked)).await {
         Ok(Ok(checked)) => checked,
@@ -110,10 +110,11 @@ async fn ask(runtime: Runtime, entry: Arc<Entry>, mut context: ExecutionContext)
             context.origin.actor =
                 actor.map_err(|error| error.because(Cause::AuthorizationError))?;
         }
-        entry.admit(&value, &context).await
+        entry.admit(&value, &mut context).await
     })
     .await;
-    let operation = runtime.new_operation(&entry, context.id, json, &context.origin);
+    let operation =
+        entry.new_operation(runtime.store().namespace(), context.id, json, &context.origin);
     Checked { operation, refusal: admitted.err() }
 }
 

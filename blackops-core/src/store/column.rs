@@ -66,7 +66,7 @@ impl Column<'_> {
 
     /// Whether one value can stand for the whole column.
     pub(super) fn is_constant(&self) -> bool {
-        each!(self, values => values.len() > 0 && values.iter().all(|value| *value == values[0]))
+        each!(self, values => !values.is_empty() && values.iter().all(|value| *value == values[0]))
     }
 }
 
@@ -129,10 +129,16 @@ impl Row {
 
     pub(super) fn get<T: Field>(&mut self) -> Fallible<T> {
         self.next += 1;
-        T::read(&self.raw, self.next - 1).ok().flatten().ok_or_else(|| {
-            RuntimeError::Storage("the database holds a row that BlackOps did not write".into())
-        })
+        T::read(&self.raw, self.next - 1).ok().flatten().ok_or_else(foreign_row)
     }
+
+    pub(super) fn json<T: serde::de::DeserializeOwned>(&mut self) -> Fallible<T> {
+        serde_json::from_str(&self.get::<String>()?).map_err(|_| foreign_row())
+    }
+}
+
+fn foreign_row() -> RuntimeError {
+    RuntimeError::Storage("the database holds a row that BlackOps did not write".into())
 }
 
 /// A type that can be read. A null is `None`.

@@ -5,9 +5,9 @@ use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
 
-use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, PgPool, SqlitePool};
 
 use crate::clock::Clock;
 use crate::error::{Fallible, RuntimeError};
@@ -22,12 +22,34 @@ pub(super) enum Address {
     Sqlite(Box<SqliteConnectOptions>),
 }
 
+/// A sqlx pool of either store.
+#[derive(Clone, Debug)]
+pub enum AnyPool {
+    Postgres(PgPool),
+    Sqlite(SqlitePool),
+}
+
+impl From<PgPool> for AnyPool {
+    fn from(pool: PgPool) -> Self {
+        Self::Postgres(pool)
+    }
+}
+
+impl From<SqlitePool> for AnyPool {
+    fn from(pool: SqlitePool) -> Self {
+        Self::Sqlite(pool)
+    }
+}
+
 /// The address of a PostgreSQL or SQLite database. It prints without credentials.
 #[derive(Clone)]
 pub struct Database {
     pub(super) address: Address,
     pub(super) schema: String,
     pub(crate) clock: Clock,
+    pub(super) notifications: bool,
+    /// The application's pool, which handlers' transactions come from.
+    pub(super) pool: Option<AnyPool>,
 }
 
 impl Database {
@@ -49,13 +71,10 @@ impl Database {
             Some(("sqlite", rest)) => {
                 let options: SqliteConnectOptions =
                     url.parse().map_err(|_| malformed("its options"))?;
-                let nameless = options.get_filename().as_os_str().is_empty();
-                if nameless || rest.contains(":memory:") || rest.contains("mode=memory") {
-                    return Err(RuntimeError::Configuration(
-                        "a SQLite database must be a file, or a crash would lose it".into(),
-                    ));
+                match rest.contains("mode=memory") {
+                    true => Err(in_memory()),
+                    false => Self::sqlite_file(&options),
                 }
-                Ok(Self::sqlite(options.get_filename()))
             }
             _ => Err(RuntimeError::Configuration(
                 "the database address must start with `postgres://` or `sqlite:`, as in \
@@ -63,6 +82,46 @@ impl Database {
                     .into(),
             )),
         }
+    }
+
+    /// The database of the application's own `PgPool` or `SqlitePool`.
+    ///
+    /// Handlers' transactions come from that pool. For its own work BlackOps opens a few more
+    /// connections with the pool's options, so that a drained pool stops no worker.
+    ///
+    /// # Errors
+    ///
+    /// If the pool is on a SQLite database in memory.
+    pub fn from_pool(pool: impl Into<AnyPool>) -> Result<Self, RuntimeError> {
+        let pool = pool.into();
+        let database = match &pool {
+            AnyPool::Postgres(pool) => Self::postgres((*pool.connect_options()).clone())?,
+            AnyPool::Sqlite(pool) => Self::sqlite_file(&pool.connect_options())?,
+        };
+        Ok(Self { pool: Some(pool), ..database })
+    }
+
+    /// Whether to wake other hosts' workers with PostgreSQL's `NOTIFY`. Without it they find new
+    /// work by polling. It is on unless `BLACKOPS_NOTIFICATIONS` is `off`.
+    #[must_use]
+    pub fn notifications(self, notifications: bool) -> Self {
+        Self { notifications, ..self }
+    }
+
+    /// The application may have given its pool a new password since.
+    pub(super) fn current_address(&self) -> Address {
+        match &self.pool {
+            Some(AnyPool::Postgres(pool)) => postgres_address((*pool.connect_options()).clone()),
+            _ => self.address.clone(),
+        }
+    }
+
+    fn sqlite_file(options: &SqliteConnectOptions) -> Fallible<Self> {
+        let name = options.get_filename().to_string_lossy();
+        if name.is_empty() || name.contains(":memory:") || name.starts_with("file:sqlx-in-memory") {
+            return Err(in_memory());
+        }
+        Ok(Self::sqlite(options.get_filename()))
     }
 
     /// A SQLite file.
@@ -76,13 +135,8 @@ impl Database {
         Self::new(Address::Sqlite(Box::new(options)))
     }
 
-    fn postgres(mut options: PgConnectOptions) -> Fallible<Self> {
-        if options.get_application_name().is_none() {
-            options = options.application_name("blackops");
-        }
-        // Poolers refuse this start-up parameter, and no statement here has a float.
-        let options = options.extra_float_digits(None).disable_statement_logging();
-        let database = Self::new(Address::Postgres(Box::new(options)));
+    fn postgres(options: PgConnectOptions) -> Fallible<Self> {
+        let database = Self::new(postgres_address(options));
         match std::env::var("BLACKOPS_SCHEMA") {
             Ok(schema) if !schema.is_empty() => database.schema(&schema),
             _ => Ok(database),
@@ -90,7 +144,14 @@ impl Database {
     }
 
     fn new(address: Address) -> Self {
-        Self { address, schema: "blackops".into(), clock: Clock::Database }
+        let notifications = std::env::var("BLACKOPS_NOTIFICATIONS").as_deref() != Ok("off");
+        Self {
+            address,
+            schema: "blackops".into(),
+            clock: Clock::Database,
+            notifications,
+            pool: None,
+        }
     }
 
     /// Uses another PostgreSQL schema. SQLite has none, and ignores it.
@@ -128,6 +189,18 @@ impl Database {
         }
         self
     }
+}
+
+fn postgres_address(mut options: PgConnectOptions) -> Address {
+    if options.get_application_name().is_none() {
+        options = options.application_name("blackops");
+    }
+    // Poolers refuse this start-up parameter, and no statement here has a float.
+    Address::Postgres(Box::new(options.extra_float_digits(None).disable_statement_logging()))
+}
+
+fn in_memory() -> RuntimeError {
+    RuntimeError::Configuration("a SQLite database must be a file, or a crash would lose it".into())
 }
 
 /// An unescaped `/`, `?` or `#` in a password would turn the rest of it into a host or database

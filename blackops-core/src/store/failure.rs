@@ -15,8 +15,10 @@ impl From<sqlx::Error> for RuntimeError {
             sqlx::Error::Database(_) if code.len() == 5 && code.starts_with("28") => {
                 "the server refused the user or password".into()
             }
-            sqlx::Error::Database(_) if code.len() == 5 && ["22", "P0"].contains(&&code[..2]) => {
-                format!("the server refused the data (code {code})")
+            sqlx::Error::Database(_)
+                if code.len() == 5 && ["22", "54", "P0"].contains(&&code[..2]) =>
+            {
+                return Self::Input(format!("the database refused the data (code {code})"));
             }
             sqlx::Error::Database(error) => format!("{} (code {code})", error.message()),
             sqlx::Error::Io(error) => {

@@ -1,10 +1,12 @@
 //! Lanes: one short id for a namespace, queue, type and priority.
 
-use sha2::{Digest, Sha256};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::Tx;
 use super::column::Row;
 use super::sql::{Sql, sql, table};
 use crate::error::Fallible;
+use crate::hash::short_hash;
 use crate::rules::lifecycle::Strategy;
 
 /// The queue of inline operations, which no worker can name.
@@ -17,60 +19,81 @@ pub(crate) struct Lane {
     pub queue: String,
     pub operation_type: String,
     pub priority: i8,
+    /// Its operations have a limit by key, so a claim must pass their gates.
+    pub gated: bool,
 }
 
 impl Lane {
-    pub(crate) fn new(namespace: &str, queue: &str, operation_type: &str, priority: i8) -> Self {
-        let hash = Sha256::digest(format!("{namespace}/{queue}/{operation_type}/{priority}"));
-        let id = hash.iter().take(8).fold(0u64, |id, byte| id << 8 | u64::from(*byte));
-        let id = (id >> 1).max(1).cast_signed();
-        Self { id, queue: queue.into(), operation_type: operation_type.into(), priority }
+    pub(crate) fn new(
+        namespace: &str,
+        queue: &str,
+        operation_type: &str,
+        priority: i8,
+        gated: bool,
+    ) -> Self {
+        let id = short_hash(&[namespace, queue, operation_type, &format!("{priority} {gated}")]);
+        Self { id, queue: queue.into(), operation_type: operation_type.into(), priority, gated }
     }
 
     pub(crate) fn inline(namespace: &str, operation_type: &str) -> Self {
-        Self::new(namespace, INLINE, operation_type, 0)
+        Self::new(namespace, INLINE, operation_type, 0, false)
     }
 
     pub(crate) fn strategy(&self) -> Strategy {
         if self.queue == INLINE { Strategy::Inline } else { Strategy::Deferred }
     }
 
-    /// Reads `id, queue, type, priority`.
+    /// `None` for inline operations.
+    pub(crate) fn named_queue(&self) -> Option<String> {
+        (self.queue != INLINE).then(|| self.queue.clone())
+    }
+
+    /// Reads `id, queue, type, priority, gated`.
     pub(super) fn read(row: &mut Row) -> Fallible<Self> {
         Ok(Self {
             id: row.get()?,
             queue: row.get()?,
             operation_type: row.get()?,
             priority: row.get()?,
+            gated: row.get()?,
         })
     }
 }
 
 /// Stores those of `lanes` that are new, in one order so that two writers cannot deadlock.
 pub(super) fn insert<'a>(namespace: &'a str, lanes: impl Iterator<Item = &'a Lane>) -> Sql<'a> {
-    let lanes: std::collections::BTreeMap<_, _> = lanes.map(|lane| (lane.id, lane)).collect();
+    let lanes: BTreeMap<_, _> = lanes.map(|lane| (lane.id, lane)).collect();
     let rows = table(lanes.into_values())
         .column("id", |lane| lane.id)
         .column("queue", |lane| &lane.queue)
         .column("type", |lane| &lane.operation_type)
-        .column("priority", |lane| lane.priority);
-    sql("INSERT INTO blackops.lanes (namespace, id, queue, type, priority)
+        .column("priority", |lane| lane.priority)
+        .column("gated", |lane| lane.gated);
+    sql("INSERT INTO blackops.lanes (namespace, id, queue, type, priority, gated)
          SELECT ?, r.* FROM ? r WHERE true ON CONFLICT DO NOTHING")
     .bind(namespace)
     .table(rows)
 }
 
-impl super::Tx<'_> {
+const SELECT: &str =
+    "SELECT id, queue, type, priority, gated FROM blackops.lanes WHERE namespace = ? ";
+
+impl Tx<'_> {
     /// Those of `ids` that are in this namespace.
     pub(crate) async fn lanes(
         &mut self,
         ids: impl Iterator<Item = i64>,
-    ) -> Fallible<std::collections::HashMap<i64, Lane>> {
-        let ids: std::collections::HashSet<_> = ids.collect();
-        let lanes = sql(
-            "SELECT id, queue, type, priority FROM blackops.lanes WHERE id IN ? AND namespace = ?",
-        );
-        let lanes = self.fetch(lanes.list(ids).bind(self.namespace()), Lane::read).await?;
-        Ok(lanes.into_iter().map(|lane| (lane.id, lane)).collect())
+    ) -> Fallible<HashMap<i64, Lane>> {
+        let ids: HashSet<_> = ids.collect();
+        let lanes = sql(SELECT).then("AND id IN ?").bind(self.namespace()).list(ids);
+        Ok(self.fetch(lanes, Lane::read).await?.into_iter().map(|lane| (lane.id, lane)).collect())
+    }
+
+    pub(crate) async fn all_lanes(&mut self) -> Fallible<Vec<Lane>> {
+        self.fetch(sql(SELECT).bind(self.namespace()), Lane::read).await
+    }
+
+    pub(crate) async fn add_lane(&mut self, lane: &Lane) -> Fallible<()> {
+        self.execute(insert(self.namespace(), [lane].into_iter())).await
     }
 }

@@ -29,9 +29,19 @@ impl Member {
         Self { id, claim: 1, attempt: 1, suspect: false }
     }
 
-    fn pack(&self) -> impl Iterator<Item = u8> {
-        let numbers = [self.claim, self.attempt].into_iter().flat_map(u32::to_be_bytes);
-        self.id.0.into_bytes().into_iter().chain(numbers).chain([self.suspect.into()])
+    pub(super) fn pack_all(members: &[Self]) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(members.len() * Self::SIZE);
+        for member in members {
+            bytes.extend(member.id.0.as_bytes());
+            bytes.extend(member.claim.to_be_bytes());
+            bytes.extend(member.attempt.to_be_bytes());
+            bytes.push(member.suspect.into());
+        }
+        bytes
+    }
+
+    pub(super) fn unpack_all(bytes: &[u8]) -> Vec<Self> {
+        bytes.as_chunks().0.iter().map(Self::unpack).collect()
     }
 
     fn unpack(bytes: &[u8; Self::SIZE]) -> Self {
@@ -65,7 +75,7 @@ impl Lease {
             claimed_at: row.get()?,
             expires_at: row.get()?,
             crowded: row.get()?,
-            members: row.get::<Vec<u8>>()?.as_chunks().0.iter().map(Member::unpack).collect(),
+            members: Member::unpack_all(&row.get::<Vec<u8>>()?),
         })
     }
 }
@@ -80,7 +90,7 @@ pub(super) fn delete<'a>(ids: impl Iterator<Item = Uuid>) -> Sql<'a> {
 impl Tx<'_> {
     /// Stores a lease, and gives its members' operations in no particular order.
     pub(crate) async fn lease(&mut self, lease: &Lease) -> Fallible<Vec<Stored>> {
-        let members: Vec<u8> = lease.members.iter().flat_map(Member::pack).collect();
+        let members = Member::pack_all(&lease.members);
         let insert = sql(
             "INSERT INTO blackops.leases (id, owner, claimed_at, expires_at, crowded, namespace, members)
              VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -139,6 +149,27 @@ impl Tx<'_> {
     pub(crate) async fn seize(&mut self, ids: &[Uuid]) -> Fallible<Vec<Lease>> {
         let seize = sql(SELECT).then("WHERE id IN ? AND expires_at <= ? {FOR UPDATE SKIP LOCKED}");
         self.fetch(seize.list(ids.iter().copied()).now(), Lease::read).await
+    }
+
+    /// Marks a lease for its holder's attention, and keeps its members from being settled until the
+    /// commit. Says whether it still exists.
+    pub(crate) async fn flag_lease(&mut self, id: Uuid) -> Fallible<bool> {
+        let lock = sql("SELECT 1 FROM blackops.leases WHERE id = ? {FOR UPDATE}").bind(id);
+        let exists = !self.fetch(lock, |_| Ok(())).await?.is_empty();
+        self.execute(sql("UPDATE blackops.leases SET cancelling = true WHERE id = ?").bind(id))
+            .await?;
+        Ok(exists)
+    }
+
+    pub(crate) async fn flagged_leases(&mut self, ids: Vec<Uuid>) -> Fallible<Vec<Lease>> {
+        self.fetch(sql(SELECT).then("WHERE id IN ? AND cancelling").list(ids), Lease::read).await
+    }
+
+    /// The leases, each with only its open members.
+    pub(crate) async fn open_leases(&mut self) -> Fallible<Vec<Lease>> {
+        let mut leases = self.leases().await?;
+        self.keep_open_members(&mut leases).await?;
+        Ok(leases)
     }
 
     /// Leaves in each lease only the members that have not been settled.

@@ -99,7 +99,7 @@ impl Store {
             return SchemaVersion::known(0, database);
         }
         let read = async {
-            let (mut link, _permit) = self.pool.take(&database.address).await?;
+            let (mut link, _permit) = self.pool.take(database).await?;
             let version: i32 = match &mut link {
                 Link::Postgres(connection) => {
                     let text = format!("{SELECT} \"{}\".migrations", database.schema);

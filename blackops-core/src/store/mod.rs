@@ -2,26 +2,40 @@
 
 mod column;
 mod database;
+pub(crate) mod events;
 mod failure;
+pub(crate) mod gates;
+pub mod handover;
+pub(crate) mod keys;
 pub(crate) mod lanes;
 pub(crate) mod leases;
+pub(crate) mod locate;
 mod migrate;
+mod notify;
 pub(crate) mod occurrences;
 pub(crate) mod operations;
 mod pool;
+pub(crate) mod purge;
+pub(crate) mod queues;
 pub(crate) mod ready;
+pub(crate) mod search;
 pub(crate) mod settle;
 mod sql;
 mod transaction;
+pub(crate) mod wake;
+pub(crate) mod workers;
 
 use std::sync::Arc;
 
 use self::database::Address;
-pub use self::database::Database;
+pub use self::database::{AnyPool, Database};
 pub use self::migrate::SchemaVersion;
 pub use self::occurrences::Occurrence;
 use self::pool::Pool;
+pub use self::queues::QueueEvent;
+pub use self::transaction::Connection;
 pub(crate) use self::transaction::Tx;
+pub use self::workers::WorkerInfo;
 use crate::clock::Clock;
 use crate::engine;
 use crate::error::Fallible;
@@ -39,7 +53,9 @@ pub struct Store {
 struct Shared {
     database: Database,
     namespace: String,
-    writer: Arc<tokio::sync::Mutex<()>>,
+    hub: Arc<wake::Hub>,
+    notifier: notify::Notifier,
+    handover: handover::Source,
 }
 
 impl Store {
@@ -51,13 +67,20 @@ impl Store {
     }
 
     fn unchecked(database: Database) -> Self {
-        let shared = Shared { database, namespace: "default".into(), writer: Arc::default() };
+        let hub = wake::Hub::of(&database);
+        let shared = Shared {
+            namespace: "default".into(),
+            notifier: notify::Notifier::new(&database, &hub),
+            handover: handover::Source::default(),
+            hub,
+            database,
+        };
         Self { shared: Arc::new(shared), pool: Arc::new(Pool::new(POOL_SIZE)) }
     }
 
-    /// The same database through a connection that nothing else can take.
+    /// The same database through connections that nothing else can take.
     pub(crate) fn dedicated(&self) -> Self {
-        Self { shared: self.shared.clone(), pool: Arc::new(Pool::new(1)) }
+        Self { shared: self.shared.clone(), pool: Arc::new(Pool::new(POOL_SIZE)) }
     }
 
     /// Runs `work` on the engine's thread.
@@ -74,6 +97,8 @@ impl Store {
     /// Closes idle connections. The last one to close a SQLite file folds its log into it.
     pub async fn close(&self) {
         let closed = self.run(|store| async move {
+            store.shared.notifier.flush(&store.pool).await;
+            store.shared.handover.close().await;
             store.pool.close().await;
             Ok(())
         });

@@ -9,6 +9,7 @@ use super::Tx;
 use super::column::Row;
 use super::sql::{Sql, sql, table};
 use crate::clock;
+use crate::context::ScheduleContext;
 use crate::error::Fallible;
 use crate::id::OperationId;
 use crate::rules::lifecycle::State;
@@ -238,6 +239,21 @@ impl<'s> Tx<'s> {
         let update =
             set.then(" WHERE namespace = ? AND pending_id IS NOT NULL AND pending_id IN ?");
         self.execute(update.bind(self.namespace()).list(ids)).await
+    }
+
+    /// Makes an occurrence wait for `retry`, as it did for its own operation.
+    pub(crate) async fn reopen_occurrence(
+        &mut self,
+        slot: &ScheduleContext,
+        retry: OperationId,
+        state: State,
+    ) -> Fallible<()> {
+        let reopen = sql(UPDATE).then(
+            "state = ?, category = NULL, pending_id = ?
+             WHERE schedule_name = ? AND scheduled_at = ? AND namespace = ?",
+        );
+        let reopen = reopen.bind(state).bind(retry).bind(slot.name()).bind(slot.scheduled_at());
+        self.execute(reopen.bind(self.namespace())).await
     }
 
     /// A schedule's newest occurrences, newest first.

@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, SubsecRound, Utc};
 
 use super::Tx;
 use super::column::Row;
 use super::lanes::{self, Lane};
-use super::sql::{Sql, sql, table};
+use super::sql::{Sql, Table, sql, table};
+use crate::context::Origin;
 use crate::error::Fallible;
 use crate::id::OperationId;
 use crate::rules::retry::RetryPolicy;
@@ -19,10 +21,67 @@ pub(crate) struct NewOperation {
     pub id: OperationId,
     pub lane: Arc<Lane>,
     pub policy: RetryPolicy,
-    /// `None` for now.
-    pub due_at: Option<DateTime<Utc>>,
+    pub due: Due,
     pub value: String,
     pub origin: Option<String>,
+    /// The operations that caused it and began its chain. They are kept until it has ended.
+    pub ancestors: [Option<OperationId>; 2],
+    /// The gate at which it takes its place in line now, because order matters there.
+    pub ordered_at: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Due {
+    Now,
+    In(Duration),
+    At(DateTime<Utc>),
+}
+
+impl NewOperation {
+    pub(crate) fn new(
+        id: OperationId,
+        lane: Arc<Lane>,
+        policy: RetryPolicy,
+        value: String,
+        origin: &Origin,
+    ) -> Self {
+        let root = origin.correlation_id.filter(|root| Some(*root) != origin.causation_id);
+        Self {
+            id,
+            lane,
+            policy,
+            due: Due::Now,
+            value,
+            origin: origin.encode(),
+            ancestors: [origin.causation_id, root],
+            ordered_at: origin.gate.filter(|gate| gate.limit.ordered).map(|gate| gate.id),
+        }
+    }
+
+    /// `None` for the time of its own statement.
+    fn due_at(&self, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        match self.due {
+            Due::Now => None,
+            Due::In(delay) => Some((now + delay).trunc_subsecs(6)),
+            Due::At(time) => Some(time.trunc_subsecs(6)),
+        }
+    }
+}
+
+/// The most that one statement carries, which bounds its memory and its time.
+pub(crate) const STATEMENT_ROWS: usize = 20_000;
+pub(crate) const STATEMENT_BYTES: usize = 16 << 20;
+
+/// Splits operations into what one statement each can carry.
+pub(crate) fn chunks(mut rest: &[NewOperation]) -> impl Iterator<Item = &[NewOperation]> {
+    std::iter::from_fn(move || {
+        let mut bytes = 0;
+        let fits = rest.iter().take(STATEMENT_ROWS).take_while(|operation| {
+            bytes += operation.value.len();
+            bytes - operation.value.len() < STATEMENT_BYTES
+        });
+        rest.split_off(..fits.count()).filter(|chunk| !chunk.is_empty())
+    })
 }
 
 /// What an attempt needs of a stored operation.
@@ -66,11 +125,11 @@ pub(super) fn select<'a>(ids: impl Iterator<Item = OperationId>, values: Values)
         .list(ids)
 }
 
-fn insert<'a>(operations: impl Iterator<Item = &'a NewOperation>) -> Sql<'a> {
+fn insert<'a>(operations: impl Iterator<Item = &'a NewOperation>, now: DateTime<Utc>) -> Sql<'a> {
     let rows = table(operations)
         .column("id", |it| it.id)
         .column("lane", |it| it.lane.id)
-        .column("due_at", |it| it.due_at)
+        .column("due_at", |it| it.due_at(now))
         .column("max_attempts", |it| it.policy.max_attempts)
         .column("backoff_ms", |it| it.policy.backoff)
         .column("max_backoff_ms", |it| it.policy.max_backoff)
@@ -95,15 +154,59 @@ impl Tx<'_> {
         queued: &[NewOperation],
         others: &[&NewOperation],
     ) -> Fallible<()> {
+        let lanes = queued.iter().chain(others.iter().copied()).map(|it| &*it.lane);
+        self.receive_with(Some(lanes::insert(self.namespace(), lanes)), queued, others).await
+    }
+
+    /// Like [`receive`](Self::receive), when the lanes are known to be stored.
+    pub(crate) async fn receive_in_lanes(
+        &mut self,
+        queued: &[NewOperation],
+        others: &[&NewOperation],
+    ) -> Fallible<()> {
+        self.receive_with(None, queued, others).await
+    }
+
+    async fn receive_with(
+        &mut self,
+        lanes: Option<Sql<'_>>,
+        queued: &[NewOperation],
+        others: &[&NewOperation],
+    ) -> Fallible<()> {
+        if queued.is_empty() && others.is_empty() {
+            return Ok(());
+        }
+        if queued.iter().any(|it| matches!(it.due, Due::In(_))) {
+            self.read_clock().await?;
+        }
+        let now = self.now();
         let all = || queued.iter().chain(others.iter().copied());
-        let rows = table(queued)
-            .column("lane", |it| it.lane.id)
-            .column("due_at", |it| it.due_at)
-            .column("id", |it| it.id);
+        let place = |rows: Table<'static, _>| {
+            rows.column("lane", |it: &NewOperation| it.lane.id)
+                .column("due_at", |it| it.due_at(now))
+                .column("id", |it| it.id)
+        };
         let ready = sql("INSERT INTO blackops.ready (lane, due_at, id, claims, attempts)
                          SELECT lane, coalesce(due_at, ?), id, 0, 0 FROM ? r");
-        let lanes = lanes::insert(self.namespace(), all().map(|it| &*it.lane));
-        self.execute_all(vec![lanes, insert(all()), ready.now().table(rows)]).await
+        let ready = ready.now().table(place(table(queued)));
+        let ordered = place(table(queued.iter().filter(|it| it.ordered_at.is_some())));
+        let tickets = sql(
+            "INSERT INTO blackops.tickets (id, gate, position, lane, due_at, claims, attempts, holds, state)
+             SELECT id, gate, coalesce(due_at, ?), lane, coalesce(due_at, ?), 0, 0, false, 'queued' FROM ? r",
+        );
+        let tickets = tickets.now().now().table(ordered.column("gate", |it| it.ordered_at));
+        let links =
+            all().flat_map(|it| it.ancestors.iter().flatten().map(|ancestor| (*ancestor, it.id)));
+        let links = table(links).column("ancestor_id", |it| it.0).column("operation_id", |it| it.1);
+        let links = sql("INSERT INTO blackops.links (ancestor_id, operation_id) SELECT * FROM ? r")
+            .table(links);
+
+        let writes = lanes.into_iter().chain([insert(all(), now), ready, tickets, links]).collect();
+        self.execute_timed(writes).await?;
+        for operation in queued {
+            self.news.queued(operation.lane.id, operation.due_at(now).unwrap_or(self.reading.time));
+        }
+        Ok(())
     }
 
     pub(crate) async fn operations(

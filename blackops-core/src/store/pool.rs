@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use sqlx::{ConnectOptions, Connection, PgConnection, SqliteConnection};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::database::Address;
+use super::database::{Address, Database};
 use crate::sync::Lock;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -35,7 +35,7 @@ impl Pool {
 
     pub(super) async fn take(
         &self,
-        address: &Address,
+        database: &Database,
     ) -> sqlx::Result<(Link, OwnedSemaphorePermit)> {
         let permit = self.permits.clone().acquire_owned().await;
         let permit = permit.map_err(|_| sqlx::Error::PoolClosed)?;
@@ -50,7 +50,7 @@ impl Pool {
             Some((link, _)) => return Ok((link, permit)),
             None => {}
         }
-        Ok((connect(address).await?, permit))
+        Ok((connect(&database.current_address()).await?, permit))
     }
 
     pub(super) fn put(&self, link: Link) {

@@ -6,7 +6,8 @@ use super::Tx;
 use super::column::Row;
 use super::lanes::Lane;
 use super::leases::Member;
-use super::sql::{sql, table};
+use super::sql::{Sql, sql, table};
+use super::wake::News;
 use crate::error::Fallible;
 use crate::id::OperationId;
 
@@ -38,16 +39,20 @@ pub(crate) struct Taken {
 }
 
 impl Taken {
-    fn read(row: &mut Row) -> Fallible<Self> {
-        let place = Place::read(row)?;
-        let (claims, attempts): (u32, u32) = (row.get()?, row.get()?);
+    /// The row of an operation that has had so many claims, and spent so many attempts.
+    pub(crate) fn new(place: Place, claims: u32, attempts: u32) -> Self {
         let member = Member {
             id: place.id,
             claim: claims + 1,
             attempt: attempts + 1,
             suspect: place.track < 0,
         };
-        Ok(Self { place, member })
+        Self { place, member }
+    }
+
+    /// Reads `lane, due_at, id, claims, attempts`.
+    pub(super) fn read(row: &mut Row) -> Fallible<Self> {
+        Ok(Self::new(Place::read(row)?, row.get()?, row.get()?))
     }
 }
 
@@ -57,6 +62,30 @@ pub(crate) struct Head {
     pub track: i64,
     pub due_at: DateTime<Utc>,
     pub lane: Lane,
+    pub paused: bool,
+    /// Its queue has a limit.
+    pub limited: bool,
+}
+
+/// Whether a claim has seen to the pause and the limit of its queues.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Control {
+    /// It must pass over queues that have either.
+    Unchecked,
+    Checked,
+}
+
+/// Puts rows in the queue, as they were before their next claim.
+pub(super) fn insert<'a>(rows: &[Taken], news: &mut News) -> Sql<'a> {
+    rows.iter().for_each(|row| news.queued(row.place.track, row.place.due_at));
+    let rows = table(rows)
+        .column("lane", |it| it.place.track)
+        .column("due_at", |it| it.place.due_at)
+        .column("id", |it| it.place.id)
+        .column("claims", |it| it.member.claim - 1)
+        .column("attempts", |it| it.member.attempt - 1);
+    sql("INSERT INTO blackops.ready (lane, due_at, id, claims, attempts) SELECT * FROM ? r")
+        .table(rows)
 }
 
 impl Tx<'_> {
@@ -68,17 +97,34 @@ impl Tx<'_> {
                  SELECT (SELECT min(lane) FROM blackops.ready WHERE lane > track)
                  FROM tracks WHERE track IS NOT NULL)
              SELECT track, (SELECT min(due_at) FROM blackops.ready WHERE lane = track),
-                    l.id, l.queue, l.type, l.priority
-             FROM tracks CROSS JOIN blackops.lanes l WHERE l.id = abs(track) AND l.namespace = ?");
+                    l.id, l.queue, l.type, l.priority, l.gated, q.paused_at IS NOT NULL, q.limits IS NOT NULL
+             FROM tracks CROSS JOIN blackops.lanes l
+             LEFT JOIN blackops.queues q ON q.namespace = l.namespace AND q.name = l.queue
+             WHERE l.id = abs(track) AND l.namespace = ?");
         let read = |row: &mut Row| {
-            Ok(Head { track: row.get()?, due_at: row.get()?, lane: Lane::read(row)? })
+            Ok(Head {
+                track: row.get()?,
+                due_at: row.get()?,
+                lane: Lane::read(row)?,
+                paused: row.get()?,
+                limited: row.get()?,
+            })
         };
         self.fetch(heads.bind(self.namespace()), read).await
     }
 
     /// Takes up to `limit` due rows, emptying each track from its start before trying the next.
     /// Starting from a remembered place avoids the dead index entries that earlier claims left.
-    pub(crate) async fn take(&mut self, starts: &[Place], limit: usize) -> Fallible<Vec<Taken>> {
+    pub(crate) async fn take(
+        &mut self,
+        starts: &[Place],
+        limit: usize,
+        control: Control,
+    ) -> Fallible<Vec<Taken>> {
+        const UNCONTROLLED: &str = "(? OR NOT EXISTS (
+            SELECT 1 FROM blackops.queues WHERE (namespace, name) =
+                (SELECT namespace, queue FROM blackops.lanes WHERE id = abs(";
+        let checked = control == Control::Checked;
         if self.store.is_postgres() {
             let starts = table(starts)
                 .column("lane", |start| start.track)
@@ -86,20 +132,30 @@ impl Tx<'_> {
                 .column("id", |start| start.id);
             // `ARRAY` runs the locking query exactly once, whatever the planner believes.
             let take = sql("DELETE FROM blackops.ready WHERE ctid = ANY (ARRAY(
-                     SELECT due.ctid FROM ? s CROSS JOIN LATERAL (
-                         SELECT ctid FROM blackops.ready
-                         WHERE lane = s.lane AND (due_at, id) >= (s.due_at, s.id) AND due_at <= ?
-                         ORDER BY due_at, id LIMIT ? FOR UPDATE SKIP LOCKED) due
-                     LIMIT ?))
-                 RETURNING lane, due_at, id, claims, attempts");
-            return self.fetch(take.table(starts).now().bind(limit).bind(limit), Taken::read).await;
+                                SELECT due.ctid FROM ? s CROSS JOIN LATERAL (
+                                    SELECT ctid FROM blackops.ready WHERE ")
+            .then(UNCONTROLLED)
+            .then(
+                "s.lane)))) AND lane = s.lane AND (due_at, id) >= (s.due_at, s.id) AND due_at <= ?
+                     ORDER BY due_at, id LIMIT ? FOR UPDATE SKIP LOCKED) due
+                 LIMIT ?))
+                 RETURNING lane, due_at, id, claims, attempts",
+            );
+            let take = take.table(starts).bind(checked).now().bind(limit).bind(limit);
+            return self.fetch(take, Taken::read).await;
         }
 
         let mut taken = Vec::new();
         for start in starts {
-            let due = sql("SELECT lane, due_at, id, claims, attempts FROM blackops.ready
-                           WHERE lane = ? AND due_at <= ? ORDER BY due_at, id LIMIT ?");
-            let due = due.bind(start.track).now().bind(limit - taken.len());
+            let due = sql("SELECT lane, due_at, id, claims, attempts FROM blackops.ready WHERE ")
+                .then(UNCONTROLLED)
+                .then("?)))) AND lane = ? AND due_at <= ? ORDER BY due_at, id LIMIT ?");
+            let due = due
+                .bind(checked)
+                .bind(start.track)
+                .bind(start.track)
+                .now()
+                .bind(limit - taken.len());
             let rows = self.fetch(due, Taken::read).await?;
             if let Some(Taken { place: last, .. }) = rows.last() {
                 let delete =
@@ -120,6 +176,18 @@ impl Tx<'_> {
                         RETURNING lane, due_at, id, claims, attempts");
         let take = take.bind(place.track).bind(place.due_at).bind(place.id);
         Ok(self.fetch(take, Taken::read).await?.pop())
+    }
+
+    /// The row that has been due longest on any of `tracks`.
+    pub(crate) async fn first_on(&mut self, tracks: &[i64]) -> Fallible<Option<Place>> {
+        let mut firsts = Vec::new();
+        for track in tracks {
+            let first = sql(
+                "SELECT lane, due_at, id FROM blackops.ready WHERE lane = ? ORDER BY due_at, id LIMIT 1",
+            );
+            firsts.extend(self.fetch(first.bind(*track), Place::read).await?);
+        }
+        Ok(firsts.into_iter().min_by_key(|place| (place.due_at, place.id)))
     }
 
     /// Every row of `lanes`, which should be short ones.

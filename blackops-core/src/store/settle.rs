@@ -7,13 +7,17 @@ use uuid::Uuid;
 
 use super::column::Row;
 use super::leases::Member;
-use super::ready::Place;
+use super::operations::{NewOperation, Values};
+use super::ready::{self, Place, Taken};
 use super::sql::{Sql, sql, table};
 use super::{Tx, leases};
 use crate::codec::diagnostic;
 use crate::error::Fallible;
 use crate::id::OperationId;
-use crate::rules::lifecycle::{Cause, Report, State, Verdict};
+use crate::journal::Event;
+use crate::limits;
+use crate::rules::lifecycle::{Cause, Report, Standing, State, Verdict};
+use crate::rules::limit::Gate;
 use crate::word::Word;
 
 /// A row of `attempts`: how one claim ended.
@@ -45,6 +49,7 @@ impl Attempt {
         let (category, code, detail) = match report {
             Report::Succeeded(outcome) => (None, None, Some(outcome)),
             Report::Rejected(it) => (Some(it.category.word()), Some(diagnostic(&it.code)), None),
+            Report::Snoozed(_) => (Some(Cause::Snoozed.word()), None, None),
             Report::Failed(cause, text) => {
                 (Some(cause.word()), None, text.as_deref().map(diagnostic))
             }
@@ -99,6 +104,7 @@ pub(crate) struct Settlement {
     pub scheduled: bool,
     /// The outcome is for the caller only.
     pub ephemeral: bool,
+    pub gate: Option<Gate>,
     pub attempt: Attempt,
 }
 
@@ -113,14 +119,14 @@ impl Settlement {
         let state =
             if matches!(report, Report::Rejected(_)) { State::Rejected } else { State::Failed };
         let attempt = Attempt::new(report, Verdict::End(state), now);
-        Self { id, track: 0, scheduled, ephemeral: false, attempt }
+        Self { id, track: 0, scheduled, ephemeral: false, gate: None, attempt }
     }
 
     /// Ends a claim that began at `started_at`.
     pub(crate) fn of_claim(
         member: Member,
         lane: i64,
-        scheduled: bool,
+        standing: &Standing,
         started_at: DateTime<Utc>,
         ending: (Report, Verdict, DateTime<Utc>),
     ) -> Self {
@@ -132,11 +138,20 @@ impl Settlement {
             ..Attempt::new(report, verdict, finished_at.max(started_at))
         };
         let track = Place::track(lane, matches!(verdict, Verdict::Retry { suspect: true, .. }));
-        Self { id: member.id, track, scheduled, ephemeral: false, attempt }
+        Self {
+            id: member.id,
+            track,
+            scheduled: standing.scheduled,
+            ephemeral: false,
+            gate: standing.gate,
+            attempt,
+        }
     }
 
-    pub(crate) fn retry_place(&self) -> Option<Place> {
-        self.attempt.retry_at.map(|due_at| Place { track: self.track, due_at, id: self.id })
+    /// The row that it leaves in the queue.
+    pub(crate) fn retry(&self) -> Option<Taken> {
+        let place = Place { track: self.track, due_at: self.attempt.retry_at?, id: self.id };
+        Some(Taken::new(place, self.attempt.claim, self.attempt.spent()))
     }
 
     fn stored_detail(&self) -> Option<&String> {
@@ -155,7 +170,11 @@ impl Tx<'_> {
         emptied: &[Uuid],
     ) -> Fallible<()> {
         let leases = leases::delete(emptied.iter().copied());
-        self.execute_all(vec![insert_attempts(settled), queue_retries(settled), leases]).await?;
+        let retries: Vec<_> = settled.iter().filter_map(|it| it.retry()).collect();
+        let retries = ready::insert(&retries, &mut self.news);
+        self.execute_all(vec![insert_attempts(settled), retries, leases]).await?;
+        self.news.endings |= settled.iter().any(|it| it.attempt.state.has_ended());
+        limits::leave(self, settled).await?;
 
         let mut endings = BTreeMap::<_, Vec<_>>::new();
         for it in settled.iter().filter(|it| it.scheduled && it.attempt.state.has_ended()) {
@@ -168,6 +187,50 @@ impl Tx<'_> {
             self.close_occurrences(ids, state, category).await?;
         }
         Ok(())
+    }
+
+    /// Puts on record a root or a child that was not accepted.
+    pub(crate) async fn refuse(
+        &mut self,
+        operation: &NewOperation,
+        report: Report,
+    ) -> Fallible<Attempt> {
+        self.receive(&[], &[operation]).await?;
+        let refusal = Settlement::refusal(operation.id, false, report, self.now());
+        self.settle(&[&refusal], &[]).await?;
+        Ok(refusal.attempt)
+    }
+
+    /// Ends, in place of their retry, those that were asked to stop while they ran. The caller holds
+    /// their leases' locks, so no such request is still on its way.
+    pub(crate) async fn heed_cancellations(
+        &mut self,
+        settled: Vec<&mut Settlement>,
+    ) -> Fallible<()> {
+        let mut retries: Vec<_> =
+            settled.into_iter().filter(|it| it.attempt.retry_at.is_some()).collect();
+        let asked =
+            self.having(Event::CancelRequested, retries.iter().map(|it| it.id).collect()).await?;
+        for settlement in retries.iter_mut().filter(|it| asked.contains(&it.id)) {
+            (settlement.attempt.state, settlement.attempt.retry_at) = (State::Cancelled, None);
+        }
+        Ok(())
+    }
+
+    /// The last attempt of each of these operations that has had one.
+    pub(crate) async fn last_attempts(
+        &mut self,
+        ids: Vec<OperationId>,
+        details: Values,
+    ) -> Fallible<HashMap<OperationId, Attempt>> {
+        let last = sql("SELECT operation_id, claim, attempt, started_at, finished_at, state, retry_at, category, code, ")
+            .then(if details == Values::With { "detail" } else { "NULL" })
+            .then(
+                " FROM blackops.attempts a WHERE operation_id IN ? AND (retry_at IS NULL OR claim =
+                     (SELECT max(claim) FROM blackops.attempts WHERE operation_id = a.operation_id))",
+            );
+        let last = self.fetch(last.list(ids), |row| Ok((row.get()?, Attempt::read(row)?))).await?;
+        Ok(last.into_iter().collect())
     }
 
     /// The claims on these operations that have ended, with when and how.
@@ -208,15 +271,4 @@ fn insert_attempts<'a>(settled: &[&'a Settlement]) -> Sql<'a> {
                                         retry_at, category, code, detail)
          SELECT * FROM ? r")
     .table(rows)
-}
-
-fn queue_retries<'a>(settled: &[&'a Settlement]) -> Sql<'a> {
-    let rows = table(settled.iter().filter(|it| it.attempt.retry_at.is_some()))
-        .column("lane", |it| it.track)
-        .column("due_at", |it| it.attempt.retry_at)
-        .column("id", |it| it.id)
-        .column("claims", |it| it.attempt.claim)
-        .column("attempts", |it| it.attempt.spent());
-    sql("INSERT INTO blackops.ready (lane, due_at, id, claims, attempts) SELECT * FROM ? r")
-        .table(rows)
 }

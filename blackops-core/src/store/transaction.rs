@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use futures_util::TryStreamExt;
-use sqlx::{AssertSqlSafe, Executor, Row as _};
+use sqlx::{AssertSqlSafe, Executor, PgConnection, Row as _, SqliteConnection};
 use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit};
 
 use super::Store;
 use super::column::{RawRow, Row};
 use super::pool::{Link, within};
-use super::sql::{Sql, sqlite_names};
+use super::sql::{Sql, sql, sqlite_names};
+use super::wake::News;
 use crate::clock::Reading;
-use crate::error::Fallible;
+use crate::error::{Fallible, RuntimeError};
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -21,63 +22,115 @@ const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Every statement has one good plan, through an index. Left to itself the planner would scan
 /// tables that were empty when last analysed, and keep that plan as they fill. The time-out frees
 /// the locks of a process that has stopped in mid-transaction.
-macro_rules! postgres_begin {
-    ($mode:literal) => {
-        concat!(
-            "BEGIN ISOLATION LEVEL ",
-            $mode,
-            "; SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
-             SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan;
-             SET LOCAL idle_in_transaction_session_timeout = '10s';
-             SET LOCAL DateStyle = ISO; SELECT statement_timestamp()"
-        )
+macro_rules! settings {
+    () => {
+        "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;
+         SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL DateStyle = ISO;
+         SET LOCAL idle_in_transaction_session_timeout = '10s'; SELECT statement_timestamp()"
     };
+}
+
+/// A connection of either store.
+#[derive(Debug)]
+pub enum Connection<'c> {
+    Postgres(&'c mut PgConnection),
+    Sqlite(&'c mut SqliteConnection),
+}
+
+enum Hold<'s> {
+    Ours {
+        link: Link,
+        open: bool,
+        _permit: OwnedSemaphorePermit,
+        _turn: Option<OwnedMutexGuard<()>>,
+    },
+    /// The application began the transaction, and will end it.
+    Borrowed(Connection<'s>),
 }
 
 /// Dropping it without [`commit`](Self::commit) rolls it back.
 pub(crate) struct Tx<'s> {
     pub(super) store: &'s Store,
-    pub(super) link: Link,
+    hold: Hold<'s>,
     pub(crate) reading: Reading,
-    _permit: OwnedSemaphorePermit,
-    _turn: Option<OwnedMutexGuard<()>>,
+    /// Whether `reading` came from the database. If not, each statement reads the clock itself.
+    timed: bool,
+    /// What it has put in the queue, for workers to hear of after the commit.
+    pub(crate) news: News,
 }
 
 impl Store {
     /// A consistent view, which blocks nobody.
     pub(crate) async fn read(&self) -> Fallible<Tx<'_>> {
-        self.begin(postgres_begin!("REPEATABLE READ READ ONLY"), "BEGIN", None).await
+        const BEGIN: &str =
+            concat!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; ", settings!());
+        self.begin(Some(BEGIN), "BEGIN", None).await
     }
 
     pub(crate) async fn write(&self) -> Fallible<Tx<'_>> {
-        // SQLite makes rival writers sleep and try again. Those in one process can queue instead.
-        let turn = match self.is_postgres() {
+        const BEGIN: &str = concat!("BEGIN ISOLATION LEVEL READ COMMITTED; ", settings!());
+        self.begin(Some(BEGIN), "BEGIN IMMEDIATE", self.turn().await).await
+    }
+
+    /// For one call of [`Tx::fetch_with`] that only inserts: on PostgreSQL, a single round trip.
+    pub(crate) async fn write_once(&self) -> Fallible<Tx<'_>> {
+        self.begin(None, "BEGIN IMMEDIATE", self.turn().await).await
+    }
+
+    /// SQLite makes rival writers sleep and try again. Those in one process can queue instead.
+    pub(super) async fn turn(&self) -> Option<OwnedMutexGuard<()>> {
+        match self.is_postgres() {
             true => None,
-            false => Some(self.shared.writer.clone().lock_owned().await),
-        };
-        self.begin(postgres_begin!("READ COMMITTED"), "BEGIN IMMEDIATE", turn).await
+            false => Some(self.shared.hub.writer.clone().lock_owned().await),
+        }
+    }
+
+    /// Works inside the application's transaction, whose settings it leaves alone.
+    pub(crate) fn borrow<'s>(&'s self, connection: Connection<'s>) -> Fallible<Tx<'s>> {
+        if matches!(connection, Connection::Postgres(_)) != self.is_postgres() {
+            let message = format!(
+                "this transaction is not on the database of BlackOps ({})",
+                self.shared.database
+            );
+            return Err(RuntimeError::Configuration(message));
+        }
+        Ok(self.transaction(Hold::Borrowed(connection)))
+    }
+
+    fn transaction<'s>(&'s self, hold: Hold<'s>) -> Tx<'s> {
+        let manual = self.clock().manual();
+        let reading = Reading::new(manual.unwrap_or_else(Utc::now));
+        let timed = manual.is_some() || !self.is_postgres();
+        Tx { store: self, hold, reading, timed, news: News::default() }
     }
 
     async fn begin(
         &self,
-        on_postgres: &'static str,
+        on_postgres: Option<&'static str>,
         on_sqlite: &'static str,
         turn: Option<OwnedMutexGuard<()>>,
     ) -> Fallible<Tx<'_>> {
-        let (mut link, permit) = self.pool.take(&self.shared.database.address).await?;
-        let time = match &mut link {
-            Link::Postgres(connection) => {
-                let rows = within(STATEMENT_TIMEOUT, connection.fetch_all(on_postgres)).await;
-                let rows = rows.inspect_err(|_| self.pool.clear())?;
-                rows.first().ok_or(sqlx::Error::RowNotFound)?.try_get(0)?
-            }
-            Link::Sqlite(connection) => {
-                connection.execute(on_sqlite).await?;
-                Utc::now()
-            }
-        };
-        let reading = Reading::new(self.clock().manual().unwrap_or(time));
-        Ok(Tx { store: self, link, reading, _permit: permit, _turn: turn })
+        let (mut link, permit) = self.pool.take(&self.shared.database).await?;
+        if let Link::Sqlite(connection) = &mut link {
+            connection.execute(on_sqlite).await?;
+        }
+        let open = on_postgres.is_some() || !self.is_postgres();
+        let mut tx = self.transaction(Hold::Ours { link, open, _permit: permit, _turn: turn });
+        if let Some(begin) = on_postgres {
+            tx.open(begin).await?;
+        }
+        Ok(tx)
+    }
+}
+
+impl Hold<'_> {
+    fn connection(&mut self) -> Connection<'_> {
+        match self {
+            Self::Ours { link: Link::Postgres(it), .. } => Connection::Postgres(it),
+            Self::Ours { link: Link::Sqlite(it), .. } => Connection::Sqlite(it),
+            Self::Borrowed(Connection::Postgres(it)) => Connection::Postgres(it),
+            Self::Borrowed(Connection::Sqlite(it)) => Connection::Sqlite(it),
+        }
     }
 }
 
@@ -87,18 +140,57 @@ impl<'s> Tx<'s> {
         self.reading.time
     }
 
-    pub(super) fn namespace(&self) -> &'s str {
+    /// The database's time at this moment.
+    pub(crate) fn fresh_now(&self) -> DateTime<Utc> {
+        self.store.clock().now(self.reading)
+    }
+
+    pub(crate) fn namespace(&self) -> &'s str {
         self.store.namespace()
     }
 
-    pub(crate) async fn commit(mut self) -> Fallible<()> {
-        match &mut self.link {
-            Link::Postgres(it) => {
-                within(STATEMENT_TIMEOUT, it.execute("COMMIT")).await.map(drop)?
-            }
-            Link::Sqlite(it) => it.execute("COMMIT").await.map(drop)?,
+    /// Runs PostgreSQL statements, the last of which gives the time.
+    async fn open(&mut self, statements: &'static str) -> Fallible<()> {
+        let Connection::Postgres(connection) = self.hold.connection() else { return Ok(()) };
+        let rows = within(STATEMENT_TIMEOUT, connection.fetch_all(statements)).await;
+        let rows = rows.inspect_err(|_| self.store.pool.clear())?;
+        let time = rows.first().ok_or(sqlx::Error::RowNotFound)?.try_get(0)?;
+        self.set_time(self.store.clock().manual().unwrap_or(time));
+        Ok(())
+    }
+
+    /// Makes the rest of a borrowed transaction ours.
+    pub(super) async fn take_over(&mut self) -> Fallible<()> {
+        self.open(settings!()).await
+    }
+
+    fn set_time(&mut self, time: DateTime<Utc>) {
+        (self.reading, self.timed) = (Reading::new(time), true);
+    }
+
+    /// Makes [`now`](Self::now) right in a transaction that we did not begin.
+    pub(crate) async fn read_clock(&mut self) -> Fallible<()> {
+        if !self.timed
+            && let Some(time) = self.fetch(sql("SELECT ?").now(), Row::get).await?.pop()
+        {
+            self.set_time(time);
         }
-        self.store.pool.put(self.link);
+        Ok(())
+    }
+
+    pub(crate) async fn commit(mut self) -> Fallible<()> {
+        if let Hold::Ours { open: true, .. } = self.hold {
+            match self.hold.connection() {
+                Connection::Postgres(it) => {
+                    within(STATEMENT_TIMEOUT, it.execute("COMMIT")).await.map(drop)?
+                }
+                Connection::Sqlite(it) => it.execute("COMMIT").await.map(drop)?,
+            }
+        }
+        if let Hold::Ours { link, .. } = self.hold {
+            self.store.pool.put(link);
+            self.store.announce(self.news);
+        }
         Ok(())
     }
 
@@ -112,18 +204,20 @@ impl<'s> Tx<'s> {
             return Ok(results);
         }
         let now = self.now();
-        match &mut self.link {
-            Link::Postgres(connection) => {
-                let schema = &self.store.shared.database.schema;
+        match self.hold.connection() {
+            Connection::Postgres(connection) => {
+                let (schema, now) = (&self.store.shared.database.schema, self.timed.then_some(now));
                 let (text, bound) =
-                    statement.for_postgres(schema, Some(now)).map_err(sqlx::Error::Encode)?;
+                    statement.for_postgres(schema, now).map_err(sqlx::Error::Encode)?;
                 let rows = sqlx::query_with(AssertSqlSafe(text), bound).fetch_all(connection);
                 let rows = within(STATEMENT_TIMEOUT, rows).await;
-                for row in rows.inspect_err(|_| self.store.pool.clear())? {
+                let rows = rows.inspect_err(|_| self.store.pool.clear())?;
+                results.reserve(rows.len());
+                for row in rows {
                     results.push(read(&mut Row::new(RawRow::Postgres(row)))?);
                 }
             }
-            Link::Sqlite(connection) => {
+            Connection::Sqlite(connection) => {
                 let (text, bound) = statement.for_sqlite(now).map_err(sqlx::Error::Encode)?;
                 let mut rows = sqlx::query_with(AssertSqlSafe(text), bound).fetch(connection);
                 while let Some(row) = rows.try_next().await? {
@@ -162,15 +256,25 @@ impl<'s> Tx<'s> {
         self.fetch_with(writes, last, |_| Ok(())).await.map(drop)
     }
 
+    /// Like [`execute_all`](Self::execute_all), and learns the time that they used.
+    pub(super) async fn execute_timed(&mut self, writes: Vec<Sql<'_>>) -> Fallible<()> {
+        if self.timed {
+            return self.execute_all(writes).await;
+        }
+        let times = self.fetch_with(writes, sql("SELECT ?").now(), Row::get).await?;
+        times.into_iter().for_each(|time| self.set_time(time));
+        Ok(())
+    }
+
     /// Runs DDL, with no time limit. `blackops?` stands for the schema itself.
     pub(super) async fn script(&mut self, source: &'static str) -> Fallible<()> {
-        match &mut self.link {
-            Link::Postgres(connection) => {
+        match self.hold.connection() {
+            Connection::Postgres(connection) => {
                 let schema = format!("\"{}\"", self.store.shared.database.schema);
                 let text = source.replace("blackops.", "blackops?.").replace("blackops?", &schema);
                 connection.execute(AssertSqlSafe(text)).await.map(drop)?;
             }
-            Link::Sqlite(connection) => {
+            Connection::Sqlite(connection) => {
                 connection.execute(AssertSqlSafe(sqlite_names(source))).await.map(drop)?;
             }
         }

@@ -1,16 +1,21 @@
 //! Workers, which run deferred operations.
 
+mod claim;
 mod fronts;
 mod pump;
 
 use std::time::Duration;
 
 use serde::Serialize;
+use tokio_util::task::AbortOnDropHandle;
 
 use self::pump::Pump;
-use crate::error::RuntimeError;
-use crate::rules::lifecycle::State;
+use crate::error::{Fallible, RuntimeError};
+use crate::name::Name;
+use crate::rules::lifecycle::{State, Strategy};
 use crate::runtime::Runtime;
+use crate::store::workers::PRESENCE_INTERVAL;
+use crate::store::{Store, WorkerInfo};
 use crate::task::{Task, Timing};
 
 pub const DEFAULT_CONCURRENCY: usize = 100;
@@ -21,6 +26,8 @@ const MAX_CONCURRENCY: usize = 100_000;
 #[must_use = "a worker does nothing until it is started"]
 pub struct Worker {
     runtime: Runtime,
+    /// Empty for all of them.
+    queues: Vec<String>,
     concurrency: usize,
     timing: Timing,
     until_idle: bool,
@@ -31,6 +38,7 @@ impl Runtime {
     pub fn worker(&self) -> Worker {
         Worker {
             runtime: self.clone(),
+            queues: Vec::new(),
             concurrency: DEFAULT_CONCURRENCY,
             timing: Timing::DEFAULT,
             until_idle: false,
@@ -39,6 +47,12 @@ impl Runtime {
 }
 
 impl Worker {
+    /// Adds a queue to serve. A worker that is given none serves them all.
+    pub fn queue(mut self, queue: impl Into<String>) -> Self {
+        self.queues.push(queue.into());
+        self
+    }
+
     /// How many attempts may run at once. The default is 100.
     pub fn concurrency(self, concurrency: usize) -> Self {
         Self { concurrency, ..self }
@@ -67,9 +81,49 @@ impl Worker {
                 let message = format!("a worker's concurrency must be from 1 to {MAX_CONCURRENCY}");
                 return Err(RuntimeError::Configuration(message));
             }
-            Pump::new(self, stop).run().await
+            self.queues.iter().try_for_each(|queue| Name::Queue.check(queue))?;
+
+            let (store, info) = (self.runtime.store().clone(), self.info());
+            let _listener = AbortOnDropHandle::new(tokio::spawn(store.clone().listen()));
+            let presence =
+                AbortOnDropHandle::new(tokio::spawn(stay_listed(store.clone(), info.clone())));
+            let report = Pump::new(self, stop).run().await?;
+            presence.abort();
+            let _ = presence.await;
+            let _ = tokio::time::timeout(Duration::from_secs(1), leave_list(&store, &info)).await;
+            Ok(report)
         })
     }
+
+    fn info(&self) -> WorkerInfo {
+        let definitions = self.runtime.registry().operations().map(|entry| &entry.definition);
+        let types =
+            definitions.filter(|it| it.strategy == Strategy::Deferred).map(|it| it.name.into());
+        WorkerInfo::new(
+            self.runtime.0.owner,
+            self.queues.clone(),
+            types.collect(),
+            self.concurrency as u32,
+        )
+    }
+}
+
+async fn stay_listed(store: Store, info: WorkerInfo) {
+    loop {
+        let show = async {
+            let mut tx = store.write().await?;
+            tx.show_worker(&info).await?;
+            tx.commit().await
+        };
+        let _ = show.await;
+        tokio::time::sleep(PRESENCE_INTERVAL).await;
+    }
+}
+
+async fn leave_list(store: &Store, info: &WorkerInfo) -> Fallible<()> {
+    let mut tx = store.write().await?;
+    tx.forget_worker(info.id).await?;
+    tx.commit().await
 }
 
 /// How many of a worker's attempts left their operation in each state.
@@ -86,6 +140,8 @@ pub struct WorkerReport {
     pub failed: u64,
     /// Failed on their last attempt.
     pub dead_lettered: u64,
+    /// Were asked to stop.
+    pub cancelled: u64,
 }
 
 impl WorkerReport {
@@ -95,6 +151,7 @@ impl WorkerReport {
             State::RetryScheduled => &mut self.retry_scheduled,
             State::Rejected => &mut self.rejected,
             State::DeadLettered => &mut self.dead_lettered,
+            State::Cancelled => &mut self.cancelled,
             _ => &mut self.failed,
         } += 1;
     }

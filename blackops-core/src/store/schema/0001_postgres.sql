@@ -5,7 +5,8 @@ CREATE TABLE blackops.lanes (
     namespace text NOT NULL,
     queue     text NOT NULL,
     type      text NOT NULL,
-    priority  smallint NOT NULL
+    priority  smallint NOT NULL,
+    gated     boolean NOT NULL
 );
 
 CREATE TABLE blackops.operations (
@@ -36,6 +37,7 @@ CREATE TABLE blackops.leases (
     claimed_at timestamptz NOT NULL,
     expires_at timestamptz NOT NULL,
     crowded    boolean NOT NULL,
+    cancelling boolean NOT NULL DEFAULT false,
     namespace  text NOT NULL,
     members    bytea NOT NULL
 ) WITH (vacuum_truncate = false);
@@ -87,3 +89,75 @@ CREATE TABLE blackops.schedule_occurrences (
 );
 CREATE INDEX schedule_occurrences_pending ON blackops.schedule_occurrences (namespace, pending_id)
     WHERE pending_id IS NOT NULL;
+
+CREATE TABLE blackops.events (
+    operation_id uuid NOT NULL,
+    occurred_at  timestamptz NOT NULL,
+    related_id   uuid,
+    event        text NOT NULL,
+    PRIMARY KEY (operation_id, event)
+);
+
+CREATE TABLE blackops.links (
+    ancestor_id  uuid NOT NULL,
+    operation_id uuid NOT NULL,
+    PRIMARY KEY (ancestor_id, operation_id)
+);
+
+CREATE TABLE blackops.keys (
+    id           uuid PRIMARY KEY,
+    fingerprint  uuid NOT NULL,
+    operation_id uuid NOT NULL
+);
+CREATE INDEX keys_operation ON blackops.keys (operation_id);
+
+CREATE TABLE blackops.gates (
+    id           bigint PRIMARY KEY,
+    needed_until timestamptz,
+    starts       text NOT NULL
+);
+
+CREATE TABLE blackops.tickets (
+    id       uuid PRIMARY KEY,
+    gate     bigint NOT NULL,
+    position timestamptz NOT NULL,
+    lane     bigint NOT NULL,
+    due_at   timestamptz NOT NULL,
+    claims   integer NOT NULL,
+    attempts integer NOT NULL,
+    holds    boolean NOT NULL,
+    state    text NOT NULL
+);
+CREATE INDEX tickets_line ON blackops.tickets (gate, holds, position, id);
+
+CREATE TABLE blackops.queues (
+    namespace text NOT NULL,
+    name      text NOT NULL,
+    paused_at timestamptz,
+    limits    text,
+    starts    text NOT NULL,
+    started   bytea NOT NULL,
+    PRIMARY KEY (namespace, name)
+);
+
+CREATE TABLE blackops.queue_events (
+    id          uuid PRIMARY KEY,
+    occurred_at timestamptz NOT NULL,
+    namespace   text NOT NULL,
+    queue       text NOT NULL,
+    event       text NOT NULL,
+    limits      text
+);
+
+CREATE TABLE blackops.workers (
+    id          uuid PRIMARY KEY,
+    owner       uuid NOT NULL,
+    started_at  timestamptz NOT NULL,
+    seen_at     timestamptz NOT NULL,
+    pid         bigint NOT NULL,
+    concurrency integer NOT NULL,
+    namespace   text NOT NULL,
+    host        text NOT NULL,
+    queues      text NOT NULL,
+    types       text NOT NULL
+);

@@ -5,7 +5,8 @@ CREATE TABLE blackops.lanes (
     namespace TEXT NOT NULL,
     queue     TEXT NOT NULL,
     type      TEXT NOT NULL,
-    priority  INTEGER NOT NULL
+    priority  INTEGER NOT NULL,
+    gated     INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE blackops.operations (
@@ -36,6 +37,7 @@ CREATE TABLE blackops.leases (
     claimed_at TEXT NOT NULL,
     expires_at TEXT NOT NULL,
     crowded    INTEGER NOT NULL,
+    cancelling INTEGER NOT NULL DEFAULT false,
     namespace  TEXT NOT NULL,
     members    BLOB NOT NULL
 ) STRICT;
@@ -85,3 +87,75 @@ CREATE TABLE blackops.schedule_occurrences (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX blackops_occurrences_pending ON blackops.schedule_occurrences (namespace, pending_id)
     WHERE pending_id IS NOT NULL;
+
+CREATE TABLE blackops.events (
+    operation_id TEXT NOT NULL,
+    occurred_at  TEXT NOT NULL,
+    related_id   TEXT,
+    event        TEXT NOT NULL,
+    PRIMARY KEY (operation_id, event)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE blackops.links (
+    ancestor_id  TEXT NOT NULL,
+    operation_id TEXT NOT NULL,
+    PRIMARY KEY (ancestor_id, operation_id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE blackops.keys (
+    id           TEXT PRIMARY KEY,
+    fingerprint  TEXT NOT NULL,
+    operation_id TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX blackops_keys_operation ON blackops.keys (operation_id);
+
+CREATE TABLE blackops.gates (
+    id           INTEGER PRIMARY KEY,
+    needed_until TEXT,
+    starts       TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE blackops.tickets (
+    id       TEXT PRIMARY KEY,
+    gate     INTEGER NOT NULL,
+    position TEXT NOT NULL,
+    lane     INTEGER NOT NULL,
+    due_at   TEXT NOT NULL,
+    claims   INTEGER NOT NULL,
+    attempts INTEGER NOT NULL,
+    holds    INTEGER NOT NULL,
+    state    TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX blackops_tickets_line ON blackops.tickets (gate, holds, position, id);
+
+CREATE TABLE blackops.queues (
+    namespace TEXT NOT NULL,
+    name      TEXT NOT NULL,
+    paused_at TEXT,
+    limits    TEXT,
+    starts    TEXT NOT NULL,
+    started   BLOB NOT NULL,
+    PRIMARY KEY (namespace, name)
+) STRICT;
+
+CREATE TABLE blackops.queue_events (
+    id          TEXT PRIMARY KEY,
+    occurred_at TEXT NOT NULL,
+    namespace   TEXT NOT NULL,
+    queue       TEXT NOT NULL,
+    event       TEXT NOT NULL,
+    limits      TEXT
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE blackops.workers (
+    id          TEXT PRIMARY KEY,
+    owner       TEXT NOT NULL,
+    started_at  TEXT NOT NULL,
+    seen_at     TEXT NOT NULL,
+    pid         INTEGER NOT NULL,
+    concurrency INTEGER NOT NULL,
+    namespace   TEXT NOT NULL,
+    host        TEXT NOT NULL,
+    queues      TEXT NOT NULL,
+    types       TEXT NOT NULL
+) STRICT;

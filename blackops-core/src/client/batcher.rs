@@ -1,0 +1,102 @@
+//! Lets concurrent enqueues share one statement and one commit.
+//!
+//! There is no timer: whatever arrives while one batch is being written makes up the next.
+
+use std::sync::OnceLock;
+
+use tokio::sync::{mpsc, oneshot};
+
+use super::write::{Request, Written, write_alone};
+use crate::engine;
+use crate::error::{Fallible, RuntimeError};
+use crate::id::OperationId;
+use crate::store::Store;
+use crate::store::operations::{STATEMENT_BYTES, STATEMENT_ROWS};
+
+type Reply = oneshot::Sender<Fallible<Written>>;
+
+pub(super) struct Batcher {
+    store: Store,
+    /// The task ends when this is dropped.
+    requests: OnceLock<Fallible<mpsc::UnboundedSender<(Request, Reply)>>>,
+}
+
+impl Batcher {
+    pub(super) fn new(store: Store) -> Self {
+        Self { store, requests: OnceLock::new() }
+    }
+
+    pub(super) async fn write(&self, request: Request) -> Fallible<Written> {
+        let requests = self.requests.get_or_init(|| {
+            let (sender, receiver) = mpsc::unbounded_channel();
+            engine::spawn(serve(self.store.clone(), receiver)).map(|_| sender)
+        });
+        let (reply, answer) = oneshot::channel();
+        let _ = requests.as_ref().map_err(Clone::clone)?.send((request, reply));
+        answer
+            .await
+            .unwrap_or_else(|_| Err(RuntimeError::Storage("the enqueue was abandoned".into())))
+    }
+}
+
+async fn serve(store: Store, mut receiver: mpsc::UnboundedReceiver<(Request, Reply)>) {
+    while let Some(first) = receiver.recv().await {
+        let (mut rows, mut bytes) = (0, 0);
+        let mut batch = Vec::new();
+        for (request, reply) in
+            [first].into_iter().chain(std::iter::from_fn(|| receiver.try_recv().ok()))
+        {
+            // A caller that has given up, during an outage say, must not be surprised later.
+            if !reply.is_closed() {
+                (rows, bytes) = (rows + request.operations.len(), bytes + request.bytes());
+                batch.push((request, reply));
+            }
+            if rows >= STATEMENT_ROWS || bytes >= STATEMENT_BYTES {
+                break;
+            }
+        }
+        if !batch.is_empty() {
+            write_batch(&store, batch).await;
+        }
+    }
+}
+
+async fn write_batch(store: &Store, batch: Vec<(Request, Reply)>) {
+    match write_together(store, &batch).await {
+        Ok(Some(answers)) => {
+            for ((_, reply), answer) in batch.into_iter().zip(answers) {
+                let _ = reply.send(answer.map(Ok));
+            }
+        }
+        // One request's wait for a key, or its data, must not fail the others.
+        Ok(None) | Err(RuntimeError::Input(_)) => {
+            for (request, reply) in batch {
+                let store = store.clone();
+                tokio::spawn(async move { reply.send(write_alone(store, request).await).is_ok() });
+            }
+        }
+        Err(error) => batch.into_iter().for_each(|(_, reply)| drop(reply.send(Err(error.clone())))),
+    }
+}
+
+/// Gives `None`, with nothing stored, if the keys could not all be had at once.
+async fn write_together(
+    store: &Store,
+    batch: &[(Request, Reply)],
+) -> Fallible<Option<Vec<Fallible<Vec<OperationId>>>>> {
+    let keys: Vec<_> = batch.iter().flat_map(|(request, _)| request.keys.iter().copied()).collect();
+    let mut tx = if keys.is_empty() { store.write_once().await? } else { store.write().await? };
+    if !keys.is_empty() {
+        tx.refuse_to_wait().await?;
+    }
+    let Ok(stored) = tx.reserve_keys(keys).await else { return Ok(None) };
+
+    let answers: Vec<_> = batch.iter().map(|(request, _)| request.resolve(&stored)).collect();
+    let mut new = Vec::with_capacity(batch.len());
+    for ((request, _), ids) in batch.iter().zip(&answers) {
+        let asked = request.operations.iter().zip(ids.iter().flatten());
+        new.extend(asked.filter(|(operation, id)| operation.id == **id).map(|(it, _)| it.clone()));
+    }
+    tx.receive(&new, &[]).await?;
+    tx.commit().await.map(|()| Some(answers))
+}

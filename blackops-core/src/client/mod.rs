@@ -1,0 +1,115 @@
+//! The client, which enqueues operations and waits for them.
+
+mod batcher;
+pub mod enqueue;
+pub mod handle;
+pub(crate) mod submit;
+mod waiter;
+mod write;
+
+use std::any::TypeId;
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::sync::Arc;
+
+use self::batcher::Batcher;
+use self::waiter::Waiter;
+use crate::app::definition::Operation;
+use crate::app::entry::Entry;
+use crate::app::registry::Registry;
+use crate::app::services::Services;
+use crate::error::RuntimeError;
+use crate::store::{AnyPool, Database, Store};
+use crate::sync::Lock;
+
+/// Enqueues operations, waits for them, and does what operators do. It needs no handler's services.
+///
+/// Clones are cheap. Concurrent enqueues through clones of one client share commits.
+#[derive(Clone)]
+pub struct Client(Arc<Shared>);
+
+struct Shared {
+    store: Store,
+    /// A burst of enqueues must not take the connections that workers claim with.
+    producer: Store,
+    services: Services,
+    entries: Lock<HashMap<TypeId, Arc<Entry>>>,
+    committed_lanes: Lock<HashSet<i64>>,
+    plain: Batcher,
+    /// Apart, because a key may have to wait for someone else's transaction.
+    keyed: Batcher,
+    waiter: Waiter,
+}
+
+impl Client {
+    /// Opens a database that has been migrated.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be reached, or its schema is missing or of another version.
+    pub async fn connect(database: Database) -> Result<Self, RuntimeError> {
+        Ok(Self::new(Store::open(database).await?, Services::default(), HashMap::new()))
+    }
+
+    /// Short for [`connect`](Self::connect) with [`Database::from_url`].
+    ///
+    /// # Errors
+    ///
+    /// As for those two.
+    pub async fn from_url(url: &str) -> Result<Self, RuntimeError> {
+        Self::connect(Database::from_url(url)?).await
+    }
+
+    /// Short for [`connect`](Self::connect) with [`Database::from_pool`].
+    ///
+    /// # Errors
+    ///
+    /// As for those two.
+    pub async fn from_pool(pool: impl Into<AnyPool>) -> Result<Self, RuntimeError> {
+        Self::connect(Database::from_pool(pool)?).await
+    }
+
+    pub(crate) fn of_app(store: Store, registry: &Registry) -> Self {
+        let entries = registry.operations().map(|entry| (entry.definition.type_id, entry.clone()));
+        Self::new(store, registry.services.clone(), entries.collect())
+    }
+
+    fn new(store: Store, services: Services, entries: HashMap<TypeId, Arc<Entry>>) -> Self {
+        let producer = store.dedicated();
+        Self(Arc::new(Shared {
+            plain: Batcher::new(producer.clone()),
+            keyed: Batcher::new(producer.clone()),
+            waiter: Waiter::new(store.clone()),
+            entries: Lock::new(entries),
+            committed_lanes: Lock::default(),
+            store,
+            producer,
+            services,
+        }))
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    pub(crate) fn entry<H: Operation>(&self) -> Arc<Entry> {
+        let make = || Arc::new(Entry::new(H::definition(), self.0.services.clone()));
+        self.0.entries.lock().entry(TypeId::of::<H>()).or_insert_with(make).clone()
+    }
+
+    pub(crate) fn entry_named(&self, name: &str) -> Option<Arc<Entry>> {
+        self.0.entries.lock().values().find(|entry| entry.definition.name == name).cloned()
+    }
+
+    /// Closes the connections that are not in use. Call it last, for a clean end to the process.
+    pub async fn close(&self) {
+        self.0.store.close().await;
+        self.0.producer.close().await;
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,110 @@
+//! One poll for all the operations that a client's callers are waiting for.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use tokio::sync::{mpsc, oneshot};
+
+use crate::engine;
+use crate::error::{Fallible, RuntimeError};
+use crate::id::OperationId;
+use crate::store::Store;
+use crate::store::operations::Values;
+use crate::store::settle::Attempt;
+
+/// The pause between polls grows from the first to the second, from when a wait begins.
+const PAUSES: (Duration, Duration) = (Duration::from_millis(2), Duration::from_millis(200));
+
+struct Wait {
+    id: OperationId,
+    operation_type: &'static str,
+    /// It has been seen to exist, with that type.
+    checked: bool,
+    reply: oneshot::Sender<Fallible<Attempt>>,
+}
+
+pub(super) struct Waiter {
+    store: Store,
+    /// The task ends when this is dropped.
+    waits: OnceLock<Fallible<mpsc::UnboundedSender<Wait>>>,
+}
+
+impl Waiter {
+    pub(super) fn new(store: Store) -> Self {
+        Self { store, waits: OnceLock::new() }
+    }
+
+    pub(super) async fn end_of(
+        &self,
+        id: OperationId,
+        operation_type: &'static str,
+    ) -> Fallible<Attempt> {
+        let waits = self.waits.get_or_init(|| {
+            let (sender, receiver) = mpsc::unbounded_channel();
+            engine::spawn(serve(self.store.clone(), receiver)).map(|_| sender)
+        });
+        let (reply, answer) = oneshot::channel();
+        let _ = waits.as_ref().map_err(Clone::clone)?.send(Wait {
+            id,
+            operation_type,
+            checked: false,
+            reply,
+        });
+        answer.await.unwrap_or_else(|_| Err(RuntimeError::Storage("the wait was abandoned".into())))
+    }
+}
+
+async fn serve(store: Store, mut receiver: mpsc::UnboundedReceiver<Wait>) {
+    let mut waits = Vec::new();
+    let mut pause = PAUSES.0;
+    loop {
+        let (ending, started) = (store.next_ending(), Instant::now());
+        waits.retain(|wait: &Wait| !wait.reply.is_closed());
+        if !waits.is_empty() && poll(&store, &mut waits).await.is_err() {
+            pause = PAUSES.1;
+        }
+        // However many wait, polling gets a bounded share of the database.
+        if !waits.is_empty() && started.elapsed() > PAUSES.0 {
+            tokio::time::sleep((started.elapsed() * 2).min(PAUSES.1 * 5)).await;
+        }
+        tokio::select! {
+            received = receiver.recv_many(&mut waits, 100_000) => match received {
+                0 => return,
+                _ => pause = PAUSES.0,
+            },
+            () = ending, if !waits.is_empty() => {}
+            () = tokio::time::sleep(pause), if !waits.is_empty() => pause = pause.mul_f32(1.5).min(PAUSES.1),
+        }
+    }
+}
+
+async fn poll(store: &Store, waits: &mut Vec<Wait>) -> Fallible<()> {
+    let mut tx = store.read().await?;
+    let ends = tx.last_attempts(waits.iter().map(|wait| wait.id).collect(), Values::With).await?;
+    let unchecked: Vec<_> = waits.iter().filter(|wait| !wait.checked).map(|wait| wait.id).collect();
+    let operations = tx.operations(unchecked.into_iter(), Values::Without).await?;
+    let lanes: HashMap<_, _> = tx.lanes(operations.values().map(|it| it.lane)).await?;
+    tx.commit().await?;
+
+    for mut wait in std::mem::take(waits) {
+        let lane = operations.get(&wait.id).and_then(|operation| lanes.get(&operation.lane));
+        let answer = match (lane, ends.get(&wait.id)) {
+            (None, _) if !wait.checked => Err(RuntimeError::NotFound(wait.id)),
+            (Some(lane), _) if lane.operation_type != wait.operation_type => {
+                Err(RuntimeError::Input(format!(
+                    "the operation {} is a `{}`, not a `{}`",
+                    wait.id, lane.operation_type, wait.operation_type
+                )))
+            }
+            (_, Some(end)) if end.state.has_ended() => Ok(end.clone()),
+            _ => {
+                wait.checked = true;
+                waits.push(wait);
+                continue;
+            }
+        };
+        let _ = wait.reply.send(answer);
+    }
+    Ok(())
+}

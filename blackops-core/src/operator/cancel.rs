@@ -1,0 +1,94 @@
+//! Cancelling operations.
+
+use crate::client::Client;
+use crate::context::Origin;
+use crate::error::{Fallible, RuntimeError};
+use crate::id::OperationId;
+use crate::journal::Event;
+use crate::rules::lifecycle::{Cause, Report, State, Verdict};
+use crate::store::gates::Stage;
+use crate::store::locate::Waiting;
+use crate::store::operations::Values;
+use crate::store::settle::{Attempt, Settlement};
+use crate::store::{Store, Tx};
+
+/// An operation changes places at most once in each round, so this many misses mean damage.
+const MAX_ROUNDS: usize = 100;
+
+impl Client {
+    /// Cancels an operation, and gives the state that it is then in.
+    ///
+    /// One that waits is `Cancelled` at once. One that is `Running` is told to stop within a second,
+    /// and ends as cancelled unless it completes first; it is never retried. One that has ended
+    /// stays as it is.
+    ///
+    /// # Errors
+    ///
+    /// If no operation has the id, or the database fails.
+    pub async fn cancel(&self, id: OperationId) -> Result<State, RuntimeError> {
+        self.store().run(|store| cancel(store, id)).await
+    }
+}
+
+async fn cancel(store: Store, id: OperationId) -> Fallible<State> {
+    for _ in 0..MAX_ROUNDS {
+        let mut tx = store.write().await?;
+        let state = try_cancel(&mut tx, id).await?;
+        tx.commit().await?;
+        if let Some(state) = state {
+            return Ok(state);
+        }
+    }
+    Err(RuntimeError::Storage(format!("the operation {id} is neither waiting, running nor ended")))
+}
+
+/// Gives `None` if a worker moved the operation meanwhile.
+async fn try_cancel(tx: &mut Tx<'_>, id: OperationId) -> Fallible<Option<State>> {
+    let operation = tx.operations([id].into_iter(), Values::Without).await?.remove(&id);
+    let operation = operation.ok_or(RuntimeError::NotFound(id))?;
+    if tx.lanes([operation.lane].into_iter()).await?.is_empty() {
+        return Err(RuntimeError::NotFound(id));
+    }
+    let last = tx.last_attempts(vec![id], Values::Without).await?.remove(&id);
+    if let Some(last) = last.as_ref().filter(|last| last.state.has_ended()) {
+        return Ok(Some(last.state));
+    }
+
+    let origin = Origin::decode(operation.origin.as_deref()).unwrap_or_default();
+    let taken = match tx.locate(id, operation.lane, last.as_ref()).await? {
+        None => return ask_to_stop(tx, id, last.map_or(1, |last| last.claim + 1)).await,
+        Some(Waiting::Queued(place)) => tx.take_at(place).await?,
+        Some(Waiting::Parked) => {
+            tx.lock_gates(origin.gate.iter().map(|gate| gate.id)).await?;
+            let ticket = tx.tickets(vec![id]).await?.remove(&id);
+            ticket.filter(|ticket| ticket.stage == Stage::Parked).map(|ticket| ticket.row)
+        }
+    };
+    let Some(taken) = taken else { return Ok(None) };
+    let attempt = Attempt {
+        claim: taken.member.claim,
+        number: taken.member.attempt - 1,
+        ..Attempt::new(
+            Report::Failed(Cause::Cancelled, None),
+            Verdict::End(State::Cancelled),
+            tx.now(),
+        )
+    };
+    let (scheduled, gate) = (origin.schedule.is_some(), origin.gate);
+    tx.settle(&[&Settlement { id, track: 0, scheduled, ephemeral: false, gate, attempt }], &[])
+        .await?;
+    Ok(Some(State::Cancelled))
+}
+
+/// Only its holder can end a claim: until the handler has stopped, it still counts against limits.
+async fn ask_to_stop(tx: &mut Tx<'_>, id: OperationId, claim: u32) -> Fallible<Option<State>> {
+    let leases = tx.leases().await?;
+    let holder =
+        leases.iter().find(|it| it.members.iter().any(|it| it.id == id && it.claim == claim));
+    let Some(lease) = holder else { return Ok(None) };
+    if !tx.flag_lease(lease.id).await? || tx.settled(vec![id]).await?.contains_key(&(id, claim)) {
+        return Ok(None);
+    }
+    tx.note(Event::CancelRequested, vec![(id, None)]).await?;
+    Ok(Some(State::Running))
+}

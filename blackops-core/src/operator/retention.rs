@@ -1,0 +1,217 @@
+//! Purging history, in small transactions.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+use crate::client::Client;
+use crate::context::Origin;
+use crate::duration::MAX_DURATION;
+use crate::error::{Fallible, RuntimeError};
+use crate::id::OperationId;
+use crate::rules::lifecycle::State;
+use crate::store::operations::Values;
+use crate::store::search::Receipt;
+use crate::store::{Store, Tx};
+
+const BATCH: usize = 1000;
+
+/// How long history is kept, counted from an operation's end. What has no period is kept for ever.
+///
+/// An operation is also kept while an idempotency key names it, or an unfinished operation has it
+/// as its cause or root.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Retention {
+    completed: Option<Duration>,
+    failed: Option<Duration>,
+    keys: Option<Duration>,
+}
+
+impl Retention {
+    /// Keeps everything.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The period for completed operations and their occurrences, and for skipped slots.
+    pub fn completed(self, period: Duration) -> Self {
+        Self { completed: Some(period.min(MAX_DURATION)), ..self }
+    }
+
+    /// The period for rejected, failed, dead-lettered and cancelled operations.
+    pub fn failed(self, period: Duration) -> Self {
+        Self { failed: Some(period.min(MAX_DURATION)), ..self }
+    }
+
+    /// The period for idempotency keys, after which a key can start a new operation.
+    pub fn keys(self, period: Duration) -> Self {
+        Self { keys: Some(period.min(MAX_DURATION)), ..self }
+    }
+}
+
+/// What a purge deleted, or would delete.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Purged {
+    /// Operations, each with its journal and its occurrence.
+    pub operations: u64,
+    /// Idempotency keys.
+    pub keys: u64,
+    /// Skipped slots.
+    pub skips: u64,
+}
+
+impl Client {
+    /// Deletes what `retention` no longer keeps. With `dry_run` it only counts. It is safe beside
+    /// workers and other purges, and safe to drop part of the way through.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails.
+    pub async fn purge(&self, retention: Retention, dry_run: bool) -> Result<Purged, RuntimeError> {
+        let purge = self.store().run(|store| async move {
+            let tx = store.read().await?;
+            let now = tx.now();
+            tx.commit().await?;
+            let mut purge = Purge { store, retention, dry_run, now, purged: Purged::default() };
+            purge.operations().await?;
+            purge.skips().await?;
+            purge.gates().await?;
+            Ok(purge.purged)
+        });
+        purge.await
+    }
+}
+
+struct Purge {
+    store: Store,
+    retention: Retention,
+    dry_run: bool,
+    now: DateTime<Utc>,
+    purged: Purged,
+}
+
+impl Purge {
+    fn is_past(&self, period: Option<Duration>, time: DateTime<Utc>) -> bool {
+        period.is_some_and(|period| time + period <= self.now)
+    }
+
+    /// Walks from the oldest operation until a whole batch is too young for any period.
+    async fn operations(&mut self) -> Fallible<()> {
+        let Retention { completed, failed, keys } = self.retention;
+        let shortest = [completed, failed, keys].into_iter().flatten().min();
+        let (store, mut after) = (self.store.clone(), OperationId::MIN);
+        loop {
+            let mut tx = store.read().await?;
+            let mut receipts = tx.receipts_after(after, BATCH).await?;
+            after = receipts.last().map_or(after, |last| last.id);
+            receipts.retain(|receipt| self.is_past(shortest, receipt.received_at));
+            if receipts.is_empty() {
+                return tx.commit().await;
+            }
+            let (keys, operations) = self.expired(&mut tx, receipts).await?;
+            tx.commit().await?;
+
+            self.purged.keys += keys.len() as u64;
+            if self.dry_run {
+                self.purged.operations += operations.len() as u64;
+            } else if !keys.is_empty() || !operations.is_empty() {
+                self.purged.operations += delete(&store, keys, operations).await?;
+            }
+        }
+    }
+
+    /// The operations whose keys may go, and those that may go themselves.
+    async fn expired(
+        &self,
+        tx: &mut Tx<'_>,
+        mut receipts: Vec<Receipt>,
+    ) -> Fallible<(Vec<OperationId>, Vec<Receipt>)> {
+        let ours = tx
+            .lanes(receipts.iter().map(|receipt| receipt.lane).collect::<Vec<_>>().into_iter())
+            .await?;
+        receipts.retain(|receipt| ours.contains_key(&receipt.lane));
+        let ids: Vec<_> = receipts.iter().map(|receipt| receipt.id).collect();
+        let (keyed, needed) = (tx.keyed(&ids).await?, tx.needed_by_descendants(&ids).await?);
+        let ends = tx.last_attempts(ids, Values::Without).await?;
+
+        let mut keys = Vec::new();
+        receipts.retain(|receipt| {
+            let Some(end) = ends.get(&receipt.id).filter(|end| end.state.has_ended()) else {
+                return false;
+            };
+            if keyed.contains(&receipt.id) {
+                if !self.is_past(self.retention.keys, end.finished_at) {
+                    return false;
+                }
+                keys.push(receipt.id);
+            }
+            let period = if end.state == State::Completed {
+                self.retention.completed
+            } else {
+                self.retention.failed
+            };
+            self.is_past(period, end.finished_at) && !needed.contains(&receipt.id)
+        });
+        Ok((keys, receipts))
+    }
+
+    async fn skips(&mut self) -> Fallible<()> {
+        let Some(period) = self.retention.completed else { return Ok(()) };
+        let mut tx = self.store.read().await?;
+        let names = tx.schedule_names().await?;
+        tx.commit().await?;
+        for name in names {
+            let mut after = DateTime::UNIX_EPOCH;
+            loop {
+                let mut tx = self.store.read().await?;
+                let slots = tx.old_skips(&name, after, self.now - period, BATCH).await?;
+                tx.commit().await?;
+                let Some(last) = slots.last() else { break };
+                after = *last;
+                self.purged.skips += slots.len() as u64;
+                if !self.dry_run {
+                    let mut tx = self.store.write().await?;
+                    tx.delete_skips(&name, slots).await?;
+                    tx.commit().await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A rate's counters are no history, so they go with or without a policy once they have run out.
+    async fn gates(&self) -> Fallible<()> {
+        let mut after = (!self.dry_run).then_some(0);
+        while let Some(start) = after {
+            let mut tx = self.store.write().await?;
+            let stale = tx.lock_stale_gates(start, BATCH).await?;
+            after = stale.last().copied();
+            tx.drop_idle_gates(stale).await?;
+            tx.commit().await?;
+        }
+        Ok(())
+    }
+}
+
+async fn delete(store: &Store, keys: Vec<OperationId>, operations: Vec<Receipt>) -> Fallible<u64> {
+    let mut tx = store.write().await?;
+    // A retry may have begun to refer to one since it was looked at.
+    let mut ids = tx.lock_operations(operations.iter().map(|it| it.id).collect()).await?;
+    let needed = tx.needed_by_descendants(&ids).await?;
+    ids.retain(|id| !needed.contains(id));
+    let slot = |receipt: &Receipt| {
+        let origin = Origin::decode(receipt.origin.as_deref()).ok()?;
+        // A retry has the slot too, but the occurrence belongs to the first operation.
+        origin
+            .schedule
+            .filter(|_| origin.causation_id.is_none() && ids.binary_search(&receipt.id).is_ok())
+    };
+    let slots: Vec<_> = operations.iter().filter_map(slot).collect();
+    tx.delete_keys_of(keys).await?;
+    tx.delete_operations(&ids, &slots).await?;
+    tx.commit().await?;
+    Ok(ids.len() as u64)
+}

@@ -1,0 +1,186 @@
+//! Carries news between processes with `NOTIFY`.
+//!
+//! A transaction that notifies takes a lock on the whole server as it commits. So news is sent
+//! afterwards, merged, on a connection of its own.
+
+use std::fmt::Write;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use chrono::DateTime;
+use sqlx::Executor;
+use sqlx::postgres::{PgListener, PgPoolOptions};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::database::Address;
+use super::pool::{Link, Pool, within};
+use super::wake::{Hub, Inbox, News};
+use super::{Database, Store};
+use crate::engine;
+
+/// The least time between two notifications from one process.
+const SPACING: Duration = Duration::from_millis(5);
+
+/// We cannot see the application commit, so we guess: most transactions end within these times.
+const GUESSES: [Duration; 2] = [Duration::from_millis(4), Duration::from_millis(30)];
+
+/// PostgreSQL refuses a payload of 8,000 bytes.
+const MAX_TRACKS: usize = 150;
+
+const PROBE_INTERVAL: Duration = Duration::from_secs(15);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(super) struct Notifier {
+    shared: Arc<Shared>,
+    tasks: OnceLock<Option<AbortOnDropHandle<((), ())>>>,
+}
+
+struct Shared {
+    database: Database,
+    hub: Arc<Hub>,
+    pool: Pool,
+    outbox: Inbox,
+    uncommitted: Inbox,
+    sending: tokio::sync::Mutex<()>,
+}
+
+impl Database {
+    fn notifies(&self) -> bool {
+        self.notifications && matches!(self.address, Address::Postgres(_))
+    }
+}
+
+impl Notifier {
+    pub(super) fn new(database: &Database, hub: &Arc<Hub>) -> Self {
+        let (outbox, uncommitted, sending) = Default::default();
+        let shared = Shared {
+            database: database.clone(),
+            hub: hub.clone(),
+            pool: Pool::new(1),
+            outbox,
+            uncommitted,
+            sending,
+        };
+        Self { shared: Arc::new(shared), tasks: OnceLock::new() }
+    }
+
+    pub(super) fn send(&self, news: &News) {
+        if self.shared.database.notifies() && news.is_for_workers() {
+            self.started().outbox.put(news);
+        }
+    }
+
+    pub(super) fn send_soon(&self, news: &News) {
+        self.started().uncommitted.put(news);
+    }
+
+    /// Sends what is left, for a process that is about to exit.
+    pub(super) async fn flush(&self, pool: &Pool) {
+        self.shared.send(pool).await;
+        self.shared.pool.close().await;
+    }
+
+    fn started(&self) -> &Shared {
+        self.tasks.get_or_init(|| {
+            let shared = self.shared.clone();
+            let tasks = engine::spawn(async move { tokio::join!(shared.relay(), shared.guess()) });
+            tasks.ok().map(AbortOnDropHandle::new)
+        });
+        &self.shared
+    }
+}
+
+impl Shared {
+    async fn relay(&self) {
+        loop {
+            self.outbox.arrival().await;
+            self.send(&self.pool).await;
+            tokio::time::sleep(SPACING).await;
+        }
+    }
+
+    async fn guess(&self) {
+        loop {
+            self.uncommitted.arrival().await;
+            let mut news = News::default();
+            for wait in GUESSES {
+                self.uncommitted
+                    .take()
+                    .tracks
+                    .into_iter()
+                    .for_each(|(track, at)| news.queued(track, at));
+                tokio::time::sleep(wait).await;
+                self.hub.deliver(&news);
+                if self.database.notifies() {
+                    self.outbox.put(&news);
+                }
+            }
+        }
+    }
+
+    async fn send(&self, pool: &Pool) {
+        let _sending = self.sending.lock().await;
+        let news = self.outbox.take();
+        if !news.is_for_workers() {
+            return;
+        }
+        // With no tracks, it asks for a survey.
+        let mut payload = self.hub.id.to_string();
+        if !news.survey && news.tracks.len() <= MAX_TRACKS {
+            for (track, due_at) in &news.tracks {
+                let _ = write!(payload, " {track}@{}", due_at.timestamp_micros());
+            }
+        }
+        if let Ok((Link::Postgres(mut connection), _permit)) = pool.take(&self.database).await {
+            let notify =
+                sqlx::query("SELECT pg_notify($1, $2)").bind(&self.database.schema).bind(payload);
+            if within(ANSWER_TIMEOUT, notify.execute(&mut connection)).await.is_ok() {
+                pool.put(Link::Postgres(connection));
+            }
+        }
+    }
+}
+
+impl Store {
+    /// Passes other processes' news to this one's workers, for as long as it is polled.
+    pub(crate) async fn listen(self) {
+        while self.shared.database.notifies() {
+            let _ = self.listen_until_failure().await;
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    async fn listen_until_failure(&self) -> sqlx::Result<()> {
+        let (database, hub) = (&self.shared.database, &self.shared.hub);
+        let Address::Postgres(options) = database.current_address() else { return Ok(()) };
+        let pool = PgPoolOptions::new().max_connections(1).acquire_timeout(ANSWER_TIMEOUT);
+        let pool = pool.max_lifetime(None).idle_timeout(None).connect_lazy_with(*options);
+        let mut listener = PgListener::connect_with(&pool).await?;
+        listener.eager_reconnect(false);
+        within(ANSWER_TIMEOUT, listener.listen(&database.schema)).await?;
+        // Whatever was sent while nobody listened is lost.
+        hub.deliver(&News { survey: true, ..News::default() });
+
+        let ours = hub.id.to_string();
+        loop {
+            match tokio::time::timeout(PROBE_INTERVAL, listener.try_recv()).await {
+                Err(_) => drop(within(ANSWER_TIMEOUT, listener.execute("SELECT 1")).await?),
+                Ok(received) => {
+                    let Some(notification) = received? else { return Ok(()) };
+                    if !notification.payload().starts_with(&ours) {
+                        hub.deliver(&read(notification.payload()));
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn read(payload: &str) -> News {
+    let track = |item: &str| {
+        let (track, micros) = item.split_once('@')?;
+        Some((track.parse().ok()?, DateTime::from_timestamp_micros(micros.parse().ok()?)?))
+    };
+    let tracks: std::collections::BTreeMap<_, _> = payload.split(' ').filter_map(track).collect();
+    News { survey: tracks.is_empty(), tracks, endings: false }
+}
