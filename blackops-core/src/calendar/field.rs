@@ -75,14 +75,29 @@ impl Field {
             }
             Some((first, last)) => (self.value(first, item)?, self.value(last, item)?),
         };
+        let step = step.map_or(Ok(1), |step| self.step(step, item))?;
         if first > last {
             return Err(Mistake::new(
                 format!("the range {} runs backwards", quoted(range)),
-                format!("split it in two: `{first}-{},{}-{last}`", self.max, self.min),
+                self.unwrapped(first, last, step),
             ));
         }
-        let step = step.map_or(Ok(1), |step| self.step(step, item))?;
         Ok((first..=last).step_by(step as usize).fold(0, |set, value| set | 1 << value))
+    }
+
+    /// How to write a range that wraps around the end of the field.
+    fn unwrapped(&self, first: u32, last: u32, step: u32) -> String {
+        if step == 1 {
+            return format!("split it in two: `{first}-{},{}-{last}`", self.max, self.min);
+        }
+        let values = (first..self.min + self.length()).chain(self.min..=last);
+        let values: Vec<_> = values.step_by(step as usize).map(|it| it.to_string()).collect();
+        format!("list the values: `{}`", values.join(","))
+    }
+
+    fn length(&self) -> u32 {
+        // Sunday has two numbers, but a week has seven days.
+        if self.max == WEEKDAY.max { 7 } else { self.max - self.min + 1 }
     }
 
     fn value(&self, digits: &str, item: &str) -> Result<u32, Mistake> {
@@ -97,8 +112,7 @@ impl Field {
     }
 
     fn step(&self, digits: &str, item: &str) -> Result<u32, Mistake> {
-        // Sunday has two numbers, but a week has seven days.
-        let length = if self.max == WEEKDAY.max { 7 } else { self.max - self.min + 1 };
+        let length = self.length();
         match self.number(digits, item)? {
             0 => Err(Mistake::new(
                 format!("the step in {} is zero", quoted(item)),

@@ -163,7 +163,7 @@ fn next_wall(walk: &cron::Schedule, after: NaiveDateTime) -> Option<NaiveDateTim
             _ => from = chrono::NaiveDate::from_ymd_opt(year + 1, 1, 1)?.into(),
         }
         // The new year's first minute is itself a candidate.
-        if walk.includes(from.with_year(twin_year(year + 1)?)?.and_utc()) {
+        if year < LAST_YEAR && walk.includes(from.with_year(twin_year(year + 1)?)?.and_utc()) {
             return Some(from);
         }
     }

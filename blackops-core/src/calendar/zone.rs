@@ -37,6 +37,7 @@ fn suggestion(name: &str) -> Option<&'static str> {
         "CEST" => return Some("Europe/Berlin"),
         "JST" => return Some("Asia/Tokyo"),
         "Z" => return Some("UTC"),
+        "LOCAL" | "LOCALTIME" | "SYSTEM" => return None,
         other if other.len() <= 4 || other.contains(|c: char| c.is_ascii_digit()) => return None,
         _ => {}
     }
