@@ -73,8 +73,9 @@ impl<'e> Arguments<'e> {
     ) -> Self {
         let mut arguments = Self { keys, given: Vec::new(), garbled: false, errors };
         let mut shapeless = false;
+        let pieces: Vec<_> = pieces.iter().flat_map(|it| arguments.separate(it)).collect();
         for piece in pieces {
-            let (name, value) = match &piece[..] {
+            let (name, value) = match piece {
                 [TokenTree::Ident(name)] => (name, &[][..]),
                 [TokenTree::Ident(name), TokenTree::Punct(sign), value @ ..]
                     if sign.as_char() == '=' && !value.is_empty() =>
@@ -94,6 +95,28 @@ impl<'e> Arguments<'e> {
             arguments.add(name, value.iter().cloned().collect());
         }
         arguments
+    }
+
+    /// Reports each comma that is missing before a key, and goes on as if it were there.
+    fn separate<'p>(&mut self, mut piece: &'p [TokenTree]) -> Vec<&'p [TokenTree]> {
+        let mut parts = Vec::new();
+        let runs_on = |trees: &[TokenTree]| match trees {
+            [
+                TokenTree::Literal(_) | TokenTree::Group(_),
+                TokenTree::Ident(_),
+                TokenTree::Punct(it),
+            ] => it.as_char() == '=',
+            _ => false,
+        };
+        while let Some(last) = piece.windows(3).position(runs_on) {
+            let (part, rest) = piece.split_at(last + 1);
+            let key = &rest[0];
+            self.errors.on(key, format!("expected `,` before `{key}`"), "add a comma");
+            parts.push(part);
+            piece = rest;
+        }
+        parts.push(piece);
+        parts
     }
 
     fn all_keys(&self) -> String {

@@ -2,8 +2,8 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
-use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Error, Meta, parse_quote};
+use syn::parse::{ParseStream, Parser};
+use syn::{Data, DeriveInput, Meta, parse_quote};
 
 use crate::arguments::Errors;
 use crate::expand;
@@ -45,41 +45,62 @@ pub(crate) struct Attribute {
     pub arguments: TokenStream,
 }
 
+/// A sibling is marked and left in place: removed, its import would be reported as unused.
+fn is_taken_in(arguments: &TokenStream) -> bool {
+    arguments.to_string().replace(' ', "") == "@taken_in"
+}
+
 pub(crate) fn apply(kind: Kind, arguments: TokenStream, tokens: TokenStream) -> TokenStream {
-    // A sibling is marked and left in place: removed, its import would be reported as unused.
-    let taken_in = quote!(@taken_in);
-    if arguments.to_string().replace(' ', "") == "@taken_in" {
+    if is_taken_in(&arguments) {
         return tokens;
     }
-    let item = syn::parse2::<DeriveInput>(tokens.clone()).ok();
-    let Some(mut item) = item.filter(|item| matches!(item.data, Data::Struct(_))) else {
-        let message = format!(
-            "`#[{}]` belongs on a struct\nhelp: move it to the struct that implements `Handler`",
-            kind.name()
-        );
-        let error = Error::new(Span::call_site(), message).into_compile_error();
-        return quote!(#error #tokens);
+    let split = |input: ParseStream<'_>| {
+        Ok((input.call(syn::Attribute::parse_outer)?, input.parse::<TokenStream>()?))
     };
+    let (mut others, rest) = split.parse2(tokens.clone()).unwrap_or((Vec::new(), tokens));
 
     let mut errors = Errors::default();
     let mut attributes = vec![Attribute { kind, span: Span::call_site(), arguments }];
-    for attribute in &mut item.attrs {
-        let Some(kind) = Kind::of(attribute.path()) else { continue };
-        let arguments = match &attribute.meta {
-            Meta::Path(_) => TokenStream::new(),
-            Meta::List(list) => list.tokens.clone(),
-            Meta::NameValue(pair) => {
-                let help = format!("write `#[{}({})]`", kind.name(), pair.value.to_token_stream());
-                errors.add(pair.span(), "the arguments belong in parentheses", help);
-                pair.value.to_token_stream()
-            }
-        };
-        attributes.push(Attribute { kind, span: attribute.span(), arguments });
-        let path = attribute.path();
-        attribute.meta = parse_quote!(#path(#taken_in));
+    attributes.extend(others.iter_mut().filter_map(|other| take_in(other, &mut errors)));
+    let refuse = |problem: &str, help: &str| {
+        let mut errors = Errors::default();
+        errors.add(Span::call_site(), format!("`#[{}]` {problem}", kind.name()), help);
+        quote!(#(#others)* #rest #errors)
+    };
+    if attributes.iter().any(|attribute| is_taken_in(&attribute.arguments)) {
+        return refuse(
+            "is not recognised under this name, so it would have no effect",
+            &format!("write `#[{0}]` or `#[blackops::{0}]`", kind.name()),
+        );
     }
+    let item = syn::parse2::<DeriveInput>(rest.clone()).ok();
+    let Some(item) = item.filter(|item| matches!(item.data, Data::Struct(_))) else {
+        return refuse("belongs on a struct", "move it to the struct that implements `Handler`");
+    };
 
+    // Any attribute that is left may be ours under an alias. A mark below it tells it so.
+    if others.last().is_some_and(|last| Kind::of(last.path()).is_none()) {
+        others.push(parse_quote!(#[::blackops::operation(@taken_in)]));
+    }
     let spec = Spec::new(&attributes, &mut errors);
     let generated = expand::operation(&item, &spec, &mut errors);
-    quote!(#item #generated #errors)
+    quote!(#(#others)* #rest #generated #errors)
+}
+
+/// Reads a sibling, if it is one of ours, and marks it.
+fn take_in(attribute: &mut syn::Attribute, errors: &mut Errors) -> Option<Attribute> {
+    let path = attribute.path();
+    let kind = Kind::of(path)?;
+    let span = path.segments.last()?.ident.span();
+    let arguments = match &attribute.meta {
+        Meta::Path(_) => TokenStream::new(),
+        Meta::List(list) => list.tokens.clone(),
+        Meta::NameValue(pair) => {
+            let help = format!("write `#[{}({})]`", kind.name(), pair.value.to_token_stream());
+            errors.add(span, "the arguments belong in parentheses", help);
+            pair.value.to_token_stream()
+        }
+    };
+    attribute.meta = parse_quote!(#path(@taken_in));
+    Some(Attribute { kind, span, arguments })
 }

@@ -1,9 +1,11 @@
 //! Builds a struct from the application's services.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Error};
+use syn::{Data, DeriveInput, Error, Meta};
+
+use crate::arguments::split;
 
 pub(crate) fn expand(item: &DeriveInput) -> syn::Result<TokenStream> {
     let Data::Struct(data) = &item.data else {
@@ -21,8 +23,12 @@ pub(crate) fn expand(item: &DeriveInput) -> syn::Result<TokenStream> {
     let mut fields = Vec::new();
     for (field, member) in data.fields.iter().zip(data.fields.members()) {
         // An attribute macro sees fields that `#[cfg]` is about to remove.
-        let conditions: Vec<_> =
-            field.attrs.iter().filter(|it| it.path().is_ident("cfg")).collect();
+        let conditions: Vec<_> = field
+            .attrs
+            .iter()
+            .filter_map(|it| condition(&it.meta))
+            .map(|it| quote!(#[#it]))
+            .collect();
         let service = &field.ty;
         let get = quote_spanned!(service.span()=> prepared::<#service>);
         needs.push(quote!(#(#conditions)* ::blackops::__private::Need::of::<#service>()));
@@ -49,4 +55,16 @@ pub(crate) fn expand(item: &DeriveInput) -> syn::Result<TokenStream> {
             }
         }
     })
+}
+
+/// The part of a field's attribute that may remove the field: a `cfg`, also inside a `cfg_attr`.
+fn condition(meta: &Meta) -> Option<TokenStream> {
+    if meta.path().is_ident("cfg") {
+        return Some(meta.to_token_stream());
+    }
+    let list = meta.require_list().ok().filter(|list| list.path.is_ident("cfg_attr"))?;
+    let mut pieces = split(&list.tokens).into_iter().map(TokenStream::from_iter);
+    let predicate = pieces.next()?;
+    let inner: Vec<_> = pieces.filter_map(|it| condition(&syn::parse2(it).ok()?)).collect();
+    (!inner.is_empty()).then(|| quote!(cfg_attr(#predicate, #(#inner),*)))
 }
