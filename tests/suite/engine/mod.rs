@@ -1,1 +1,15 @@
 //! Calendars, attributes, schedules and workers, through the library and the manual clock.
+
+#[macro_use]
+mod script;
+
+mod attributes;
+mod authorization;
+mod calendar;
+mod compile_errors;
+mod evaluation;
+mod journal;
+mod resumption;
+mod services;
+mod values;
+mod worker;
