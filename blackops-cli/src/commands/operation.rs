@@ -41,20 +41,18 @@ pub(super) fn read_value(argument: String) -> Result<String, Failure> {
     };
     // Windows saves text with a byte order mark, and often as UTF-16.
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-    let mut text = String::new();
+    decoder.strip_bom(true).utf8_passthru(true);
+    let unreadable =
+        |cause| Failure::Configuration(format!("could not read the value from {name}: {cause}"));
+    let (limit, mut bytes) = (MAX_JSON_BYTES as u64 + 1, Vec::new());
     source
-        .and_then(|source| {
-            decoder
-                .strip_bom(true)
-                .utf8_passthru(true)
-                .build(source)
-                .take(MAX_JSON_BYTES as u64 + 4)
-                .read_to_string(&mut text)
-        })
-        .map_err(|error| {
-            Failure::Configuration(format!("could not read the value from {name}: {error}"))
-        })?;
-    Ok(text)
+        .and_then(|source| decoder.build(source).take(limit).read_to_end(&mut bytes))
+        .map_err(|error| unreadable(error.to_string()))?;
+    // The size comes first, because the limit may have cut a character in two.
+    if bytes.len() > MAX_JSON_BYTES {
+        return Err(unreadable(format!("it is over the limit of {} MiB", MAX_JSON_BYTES >> 20)));
+    }
+    String::from_utf8(bytes).map_err(|_| unreadable("it is not UTF-8; save it as UTF-8".into()))
 }
 
 pub(super) async fn run(
