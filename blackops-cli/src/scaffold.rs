@@ -11,8 +11,18 @@ use crate::output::Output;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Names that would clash with a dependency, or that Cargo keeps for its own folders.
-const RESERVED: &[&str] =
-    &["blackops", "serde", "tokio", "build", "deps", "examples", "incremental"];
+const RESERVED: &[&str] = &[
+    "blackops",
+    "blackops-cli",
+    "blackops-core",
+    "blackops-macros",
+    "serde",
+    "tokio",
+    "build",
+    "deps",
+    "examples",
+    "incremental",
+];
 
 pub(crate) fn create(output: Output, folder: &Path) -> Exit {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
