@@ -1,1 +1,16 @@
 //! The command line and crashes, with real processes.
+#![cfg(unix)]
+
+mod addresses;
+mod arguments;
+mod crashes;
+mod databases;
+mod dev;
+pub mod harness;
+mod manifests;
+mod operations;
+mod privacy;
+mod registries;
+mod scaffold;
+mod schedules;
+mod signals;
