@@ -8,16 +8,26 @@ pub use blackops_core::app::services::{Inject, Services};
 pub use blackops_core::authorization::{
     Actor, Decision, ManualActorProvider, Policy, ScheduledActorProvider,
 };
+pub use blackops_core::client::Client;
+pub use blackops_core::client::enqueue::Enqueue;
+pub use blackops_core::client::handle::Handle;
 pub use blackops_core::context::{ExecutionContext, ScheduleContext};
 pub use blackops_core::error::RuntimeError;
 pub use blackops_core::handler::{Category, Error, Handler, Rejection, Result};
 pub use blackops_core::id::OperationId;
 pub use blackops_core::journal::{Event, Inspection, JournalEntry, Private};
+pub use blackops_core::manual::Run;
+pub use blackops_core::operator::{
+    Filter, OperationSummary, Page, Purged, QueueInfo, Retention, Retried,
+};
 pub use blackops_core::rules::lifecycle::{State, Strategy};
+pub use blackops_core::rules::limit::Limit;
 pub use blackops_core::runtime::Runtime;
 pub use blackops_core::scheduler::{Repair, ScheduleReport, ScheduleSummary, Scheduler};
-pub use blackops_core::store::{Database, Occurrence, SchemaVersion};
+pub use blackops_core::store::{Database, Occurrence, QueueEvent, SchemaVersion, WorkerInfo};
 pub use blackops_core::task::Task;
+pub use blackops_core::trace::TraceContext;
+pub use blackops_core::transaction::{Backend, HandlerTransaction, InTransaction};
 pub use blackops_core::worker::{Worker, WorkerReport};
 /// Builds a policy from the application's services, as the operation attributes do for a handler.
 pub use blackops_macros::Inject;
@@ -28,6 +38,11 @@ pub use blackops_macros::authorize;
 /// The optional keys are `queue`, `priority`, `max_attempts`, `backoff`, `max_backoff` and
 /// `timeout`.
 pub use blackops_macros::deferred;
+/// `#[limit(key = tenant_id, concurrency = 5, rate = "10/s")]`: limits a deferred operation across
+/// all workers, for each value of a field or method of its value.
+///
+/// `ordered` runs them one at a time, in order. Types that give the same `name` share the limit.
+pub use blackops_macros::limit;
 /// `#[operation("report.generate_daily")]`: registers a [`Handler`] under a durable type name.
 ///
 /// `#[operation("…", ephemeral)]` never stores the outcome.
@@ -40,8 +55,8 @@ pub use blackops_macros::scheduled_by;
 pub mod prelude {
     pub use crate::{
         Actor, App, Category, Decision, ExecutionContext, Handler, Inject, ManualActorProvider,
-        Policy, Rejection, ScheduleContext, ScheduledActorProvider, authorize, deferred, operation,
-        scheduled_by,
+        Policy, Rejection, ScheduleContext, ScheduledActorProvider, authorize, deferred, limit,
+        operation, scheduled_by,
     };
 }
 
@@ -50,10 +65,14 @@ pub mod testing {
     pub use blackops_core::testing::{TestApp, crash};
 }
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/queue.md")]
+struct QueueManual;
+
 /// For generated code only.
 #[doc(hidden)]
 pub mod __private {
-    pub use blackops_core::app::definition::{Definition, Options, Registration};
+    pub use blackops_core::app::definition::{Definition, Options, Registration, value_of};
     pub use blackops_core::app::services::Need;
     pub use blackops_core::inventory;
     pub use blackops_core::rules::retry::RetryPolicy;

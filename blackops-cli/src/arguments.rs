@@ -8,10 +8,13 @@ use std::time::Duration;
 use blackops_core::calendar::ZONE_DATA_VERSION;
 use blackops_core::duration::parse_duration;
 use blackops_core::task::Timing;
-use blackops_core::worker::DEFAULT_CONCURRENCY;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::commands::maintenance::Maintenance;
+use crate::commands::operator::{Retry, Search};
+use crate::commands::queue::Queue;
+use crate::commands::worker::Worker;
 use crate::failure::Failure;
 use crate::output::Output;
 
@@ -63,6 +66,12 @@ pub(crate) enum Command {
     /// Start and look into operations
     #[command(subcommand)]
     Operation(Operation),
+    /// Look at, pause and limit queues
+    #[command(subcommand)]
+    Queue(Queue),
+    /// Purge history by the retention policy
+    #[command(subcommand)]
+    Maintenance(Maintenance),
     /// Read the journal
     #[command(subcommand)]
     Journal(Journal),
@@ -161,21 +170,6 @@ impl TimingArgs {
 }
 
 #[derive(Subcommand)]
-pub(crate) enum Worker {
-    /// Run deferred operations until stopped
-    Run {
-        /// How many attempts may run at once
-        #[arg(long, default_value_t = DEFAULT_CONCURRENCY)]
-        concurrency: usize,
-        /// Exit when nothing that this worker can run is due or running
-        #[arg(long)]
-        until_idle: bool,
-        #[command(flatten)]
-        timing: TimingArgs,
-    },
-}
-
-#[derive(Subcommand)]
 pub(crate) enum Operation {
     /// Show the application's operations
     List,
@@ -198,6 +192,15 @@ pub(crate) enum Operation {
         #[arg(long)]
         reveal: bool,
     },
+    /// Find operations, newest first
+    Search(Search),
+    /// Cancel an operation that has not ended
+    Cancel {
+        /// The operation's id
+        id: String,
+    },
+    /// Do the work of a failed operation again, or of all dead letters that match
+    Retry(Retry),
 }
 
 #[derive(Subcommand)]
@@ -222,6 +225,8 @@ const COLON_COMMANDS: &[(&str, [&str; 2])] = &[
     ("database:status", ["database", "status"]),
     ("build:compile", ["build", "compile"]),
     ("worker:run", ["worker", "run"]),
+    ("scheduler:run", ["maintenance", "run"]),
+    ("scheduler:daemon", ["maintenance", "daemon"]),
     ("operation:list", ["operation", "list"]),
     ("operation:inspect", ["operation", "inspect"]),
 ];
@@ -266,7 +271,7 @@ pub(crate) fn parse(binary: Binary) -> Result<Cli, ExitCode> {
 fn hide_data(error: &mut clap::Error) {
     for kind in [ContextKind::InvalidArg, ContextKind::InvalidSubcommand, ContextKind::InvalidValue]
     {
-        if matches!(error.get(kind), Some(ContextValue::String(text)) if text.contains(['/', '@', '{', '"', '=']))
+        if matches!(error.get(kind), Some(ContextValue::String(text)) if text.contains(['/', '@', '{', '[', '"', '=']))
         {
             error.insert(kind, ContextValue::String("…".into()));
             error.remove(ContextKind::Suggested);

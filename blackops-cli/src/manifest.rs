@@ -40,6 +40,7 @@ pub(crate) fn describe(registry: &Registry) -> Vec<Value> {
             "deferred": deferred.then(|| json!({
                 "queue": options.queue,
                 "priority": options.priority,
+                "limit": definition.limit.map(|it| json!({ "name": it.name, "limit": it.limit })),
                 "max_attempts": retry.max_attempts,
                 "backoff_ms": retry.backoff.as_millis(),
                 "max_backoff_ms": retry.max_backoff.as_millis(),

@@ -85,6 +85,15 @@ pub(crate) fn table<const N: usize>(
     lines.collect::<Vec<_>>().join("\n")
 }
 
+/// A heading, and a `name: N` line for each field of a report, in the order of its JSON.
+pub(crate) fn counts(heading: &str, report: &impl Serialize) -> String {
+    let json = serde_json::to_string(report).unwrap_or_default();
+    let fields = json.trim_matches(['{', '}']).split(',');
+    fields.fold(heading.into(), |text, field| {
+        text + "\n" + &field.replace('"', "").replace(':', ": ")
+    })
+}
+
 /// A cell for something that may be absent.
 pub(crate) fn cell(value: Option<impl Display>) -> String {
     value.map_or("-".into(), |value| value.to_string())

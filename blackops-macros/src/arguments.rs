@@ -32,6 +32,10 @@ impl Errors {
         verdict.map_err(|mistake| self.push(syn::Error::new(literal.span(), mistake))).ok()
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

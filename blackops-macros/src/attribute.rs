@@ -15,10 +15,12 @@ pub(crate) enum Kind {
     ScheduledBy,
     Deferred,
     Authorize,
+    Limit,
 }
 
 impl Kind {
-    const ALL: [Self; 4] = [Self::Operation, Self::ScheduledBy, Self::Deferred, Self::Authorize];
+    const ALL: [Self; 5] =
+        [Self::Operation, Self::ScheduledBy, Self::Deferred, Self::Authorize, Self::Limit];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -26,6 +28,7 @@ impl Kind {
             Self::ScheduledBy => "scheduled_by",
             Self::Deferred => "deferred",
             Self::Authorize => "authorize",
+            Self::Limit => "limit",
         }
     }
 

@@ -11,7 +11,7 @@ use syn::{DeriveInput, LitStr};
 
 use crate::arguments::Errors;
 use crate::inject;
-use crate::spec::{Deferred, Schedule, Spec};
+use crate::spec::{Deferred, Limit, Schedule, Spec};
 
 /// Even after a mistake the traits are implemented, so that it causes no second error elsewhere.
 pub(crate) fn operation(item: &DeriveInput, spec: &Spec, errors: &mut Errors) -> TokenStream {
@@ -39,6 +39,7 @@ pub(crate) fn operation(item: &DeriveInput, spec: &Spec, errors: &mut Errors) ->
         let policy = quote_spanned!(policy.span()=> #policy);
         quote!(.authorized::<#value, #policy>())
     });
+    let limited = spec.limit.as_ref().map(|limit| limited(limit, &value));
     let strategy = if spec.deferred.is_some() { quote!(Deferred) } else { quote!(Inline) };
     let uniqueness = errors.is_empty().then(|| uniqueness(spec));
 
@@ -49,7 +50,7 @@ pub(crate) fn operation(item: &DeriveInput, spec: &Spec, errors: &mut Errors) ->
         #[automatically_derived]
         impl ::blackops::Operation for #handler {
             fn definition() -> ::blackops::__private::Definition {
-                #definition #ephemeral #deferred #scheduled #authorized
+                #definition #ephemeral #deferred #scheduled #authorized #limited
             }
         }
 
@@ -62,12 +63,31 @@ pub(crate) fn operation(item: &DeriveInput, spec: &Spec, errors: &mut Errors) ->
     }
 }
 
-fn deferred(deferred: &Deferred) -> TokenStream {
-    let number = |number: i64| Literal::i64_unsuffixed(number);
-    let duration = |duration: Duration| {
-        let millis = Literal::u128_unsuffixed(duration.as_millis());
-        quote!(::core::time::Duration::from_millis(#millis))
+fn duration(duration: Duration) -> TokenStream {
+    let millis = Literal::u128_unsuffixed(duration.as_millis());
+    quote!(::core::time::Duration::from_millis(#millis))
+}
+
+fn limited(limit: &Limit, value: &TokenStream) -> TokenStream {
+    let name = limit.name.as_ref().map_or(String::new(), LitStr::value);
+    let concurrency = limit.concurrency.map(Literal::i64_unsuffixed).into_iter();
+    let rate = limit.rate.map(|(count, period)| {
+        let period = duration(period);
+        quote!(.rate(#count, #period))
+    });
+    let ordered = limit.ordered.then(|| quote!(.ordered()));
+    let key = match &limit.key {
+        Some(key) => {
+            let text = quote_spanned!(key.span()=> ::std::string::ToString::to_string);
+            quote!(|value| #text(&::blackops::__private::value_of::<#value>(value).#key))
+        }
+        None => quote!(|_| ::std::string::String::new()),
     };
+    quote!(.limited(#name, ::blackops::Limit::none() #(.concurrency(#concurrency))* #rate #ordered, #key))
+}
+
+fn deferred(deferred: &Deferred) -> TokenStream {
+    let number = Literal::i64_unsuffixed;
     let queue = deferred.queue.iter();
     let priority = deferred.priority.map(number).into_iter();
     let max_attempts = deferred.max_attempts.map(number).into_iter();

@@ -33,6 +33,11 @@ pub fn authorize(arguments: TokenStream, item: TokenStream) -> TokenStream {
     attribute::apply(Kind::Authorize, arguments.into(), item.into()).into()
 }
 
+#[proc_macro_attribute]
+pub fn limit(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    attribute::apply(Kind::Limit, arguments.into(), item.into()).into()
+}
+
 #[proc_macro_derive(Inject)]
 pub fn derive_inject(item: TokenStream) -> TokenStream {
     let item = syn::parse_macro_input!(item as syn::DeriveInput);

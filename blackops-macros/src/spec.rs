@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use blackops_core::calendar::{Cron, check_timezone};
+use blackops_core::duration::parse_rate;
 use blackops_core::name::Name;
-use proc_macro2::Span;
+use proc_macro2::{Span, TokenStream, TokenTree};
 use syn::{LitStr, Type};
 
 use crate::arguments::{Arguments, Errors, Key, span_of, split};
@@ -18,6 +19,16 @@ pub(crate) struct Spec {
     pub schedule: Option<Schedule>,
     pub deferred: Option<Deferred>,
     pub policy: Option<Type>,
+    pub limit: Option<Limit>,
+}
+
+pub(crate) struct Limit {
+    pub name: Option<LitStr>,
+    /// What follows `value.` to give the key.
+    pub key: Option<TokenStream>,
+    pub concurrency: Option<i64>,
+    pub rate: Option<(u32, Duration)>,
+    pub ordered: bool,
 }
 
 pub(crate) struct Schedule {
@@ -51,6 +62,7 @@ impl Spec {
                 Kind::ScheduledBy => spec.schedule = schedule(attribute, errors),
                 Kind::Deferred => spec.deferred = Some(deferred(attribute, errors)),
                 Kind::Authorize => spec.policy = policy(attribute, errors),
+                Kind::Limit => spec.limit = Some(limit(attribute, errors)),
             }
         }
 
@@ -60,6 +72,14 @@ impl Spec {
                 format!("`#[{}]` needs an operation to apply to", seen[0].name()),
                 "add `#[operation(\"some.name\")]` or `#[scheduled_by(…)]`, and write every \
                  BlackOps attribute under its own name",
+            );
+        } else if let (Some(limit), None) =
+            (attributes.iter().find(|it| it.kind == Kind::Limit), &spec.deferred)
+        {
+            errors.add(
+                limit.span,
+                "an inline operation cannot wait for a limit",
+                "add `#[deferred]`",
             );
         }
         let unattended = [(Kind::ScheduledBy, "scheduled"), (Kind::Deferred, "deferred")];
@@ -136,6 +156,50 @@ fn deferred(attribute: &Attribute, errors: &mut Errors) -> Deferred {
         max_backoff: arguments.duration("max_backoff", Duration::ZERO),
         timeout: arguments.duration("timeout", Duration::from_millis(1)),
     }
+}
+
+fn limit(attribute: &Attribute, errors: &mut Errors) -> Limit {
+    const KEYS: &[Key] = &[
+        ("key", "tenant_id"),
+        ("concurrency", "5"),
+        ("rate", "\"10/s\""),
+        ("ordered", ""),
+        ("name", "\"tenant\""),
+    ];
+    let before = errors.len();
+    let mut arguments = Arguments::new(&split(&attribute.arguments), KEYS, errors);
+    let is_path = |tokens: &TokenStream| match tokens.clone().into_iter().next() {
+        Some(TokenTree::Ident(_)) => true,
+        Some(TokenTree::Literal(index)) => {
+            index.to_string().starts_with(|c: char| c.is_ascii_digit())
+        }
+        _ => false,
+    };
+    let limit = Limit {
+        name: arguments.text("name", |name| Name::OperationType.check(name)).map(|it| it.0),
+        key: arguments
+            .value("key", "a field or method of the value", |it| Some(it).filter(is_path)),
+        concurrency: arguments.integer("concurrency", 1..=u32::MAX.into()),
+        rate: arguments.text("rate", parse_rate).map(|it| it.1),
+        ordered: arguments.flag("ordered").is_some(),
+    };
+    if let (Some(span), true, Some(2..)) =
+        (arguments.flag("concurrency"), limit.ordered, limit.concurrency)
+    {
+        errors.add(span, "an ordered limit runs one operation at a time", "remove `concurrency`");
+    }
+    if errors.len() == before
+        && !limit.ordered
+        && limit.concurrency.is_none()
+        && limit.rate.is_none()
+    {
+        errors.add(
+            attribute.span,
+            "this limits nothing",
+            "add `concurrency = 5`, `rate = \"10/s\"` or `ordered`",
+        );
+    }
+    limit
 }
 
 fn policy(attribute: &Attribute, errors: &mut Errors) -> Option<Type> {

@@ -46,6 +46,7 @@ impl<'a> Subject<'a> {
 struct Body<'a> {
     operation: Subject<'a>,
     state: State,
+    queue: Option<&'a str>,
     attempts: u32,
     correlation_id: OperationId,
     causation_id: Option<OperationId>,
@@ -99,6 +100,7 @@ pub(super) async fn operation(session: &Session, app: App, id: &str, reveal: boo
     let body = Body {
         operation: Subject::of(&it),
         state: it.state,
+        queue: it.queue.as_deref(),
         attempts: it.attempts,
         correlation_id: it.correlation_id,
         causation_id: it.causation_id,
@@ -117,6 +119,7 @@ fn text(it: &Inspection, reveal: bool) -> String {
         ("operation", Some(it.id.to_string())),
         ("type", Some(format!("{} ({})", it.operation_type, it.strategy))),
         ("state", Some(it.state.to_string())),
+        ("queue", it.queue.clone()),
         ("schedule", slot),
         ("caused by", it.causation_id.map(|id| id.to_string())),
         ("root", (it.correlation_id != it.id).then(|| it.correlation_id.to_string())),
@@ -130,6 +133,7 @@ fn text(it: &Inspection, reveal: bool) -> String {
 
     let rows = it.timeline.iter().map(|entry| {
         let retry = entry.retry_at.map(|at| format!("due {}", timestamp(at)));
+        let retry = retry.or(entry.retried_as.map(|id| format!("as {id}")));
         let notes: Vec<_> =
             [&entry.category, &entry.code, &retry].into_iter().flatten().cloned().collect();
         let (sequence, time) = (entry.sequence.to_string(), timestamp(entry.occurred_at));

@@ -5,9 +5,12 @@ pub(crate) mod calendar;
 pub(crate) mod database;
 mod dev;
 mod inspect;
+pub(crate) mod maintenance;
 mod operation;
+pub(crate) mod operator;
+pub(crate) mod queue;
 mod schedule;
-mod worker;
+pub(crate) mod worker;
 
 use std::sync::OnceLock;
 
@@ -16,7 +19,7 @@ use blackops_core::app::registry::Registry;
 use blackops_core::runtime::Runtime;
 use blackops_core::store::Store;
 
-use crate::arguments::{Build, Cli, Command, Global, Journal, Operation, Schedule, Worker};
+use crate::arguments::{Build, Cli, Command, Global, Journal, Operation, Schedule};
 use crate::failure::{Exit, Failure};
 use crate::manifest::Manifest;
 use crate::output::Output;
@@ -77,10 +80,13 @@ async fn dispatch(session: &Session, app: App, command: Command) -> Exit {
             Schedule::Next(next) => calendar::next(session.output, &next),
             Schedule::Repair { name } => schedule::repair(session, app, &name).await,
         },
-        Command::Worker(Worker::Run { concurrency, until_idle, timing }) => {
-            worker::run(session, app, concurrency, until_idle, timing.timing()?).await
-        }
+        Command::Worker(command) => worker::run(session, app, command).await,
+        Command::Queue(command) => queue::run(session, app, command).await,
+        Command::Maintenance(command) => maintenance::run(session, app, command).await,
         Command::Operation(command) => match command {
+            Operation::Search(search) => operator::search(session, app, search).await,
+            Operation::Cancel { id } => operator::cancel(session, app, &id).await,
+            Operation::Retry(retry) => operator::retry(session, app, retry).await,
             Operation::List => operation::list(session, app),
             Operation::Run { operation_type, value, timing } => {
                 operation::run(session, app, &operation_type, value, timing.timing()?).await

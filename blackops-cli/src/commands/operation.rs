@@ -63,12 +63,12 @@ pub(super) async fn run(
     timing: Timing,
 ) -> Exit {
     #[derive(Serialize)]
-    struct Body {
+    struct Body<'a> {
         operation_id: String,
         #[serde(skip_serializing_if = "Option::is_none")]
-        category: Option<String>,
+        category: Option<&'a str>,
         #[serde(skip_serializing_if = "Option::is_none")]
-        code: Option<String>,
+        code: Option<&'a str>,
     }
 
     let registry = session.registry(app)?;
@@ -77,12 +77,13 @@ pub(super) async fn run(
     let task = session.open(registry).await?.run_manually(entry, value, timing).await?;
     let run = Signals::listen().await?.supervise(task).await?;
 
-    let body = Body { operation_id: run.id.to_string(), category: run.category, code: run.code };
-    session.output.report(&run.state.to_string(), &body, || {
-        let reasons = [("category", &body.category), ("code", &body.code)];
+    let (id, state) = (run.id, run.state());
+    let body = Body { operation_id: id.to_string(), category: run.category(), code: run.code() };
+    session.output.report(&state.to_string(), &body, || {
+        let reasons = [("category", body.category), ("code", body.code)];
         let reasons =
-            reasons.iter().filter_map(|(name, text)| Some(format!("\n{name}: {}", text.as_ref()?)));
-        format!("operation_id: {}\nstatus: {}{}", run.id, run.state, reasons.collect::<String>())
+            reasons.iter().filter_map(|(name, text)| Some(format!("\n{name}: {}", (*text)?)));
+        format!("operation_id: {id}\nstatus: {state}{}", reasons.collect::<String>())
     });
-    Ok(u8::from(!matches!(run.state, State::Accepted | State::Completed)))
+    Ok(u8::from(!matches!(state, State::Accepted | State::Completed)))
 }

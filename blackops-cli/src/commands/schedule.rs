@@ -1,27 +1,21 @@
 //! `schedule run`, `list`, `history` and `repair`.
 
 use blackops_core::app::App;
-use blackops_core::scheduler::{ScheduleReport, ScheduleSummary};
+use blackops_core::scheduler::ScheduleSummary;
 use blackops_core::task::Timing;
 use serde_json::json;
 
 use super::Session;
 use crate::failure::Exit;
-use crate::output::{cell, seconds, table};
+use crate::output::{cell, counts, seconds, table};
 use crate::signals::Signals;
 
 pub(super) async fn run(session: &Session, app: App, timing: Timing) -> Exit {
     let scheduler = session.connect(app).await?.scheduler().lease(timing.lease).grace(timing.grace);
     let report = Signals::listen().await?.supervise(scheduler.run_once()).await?;
-    let ScheduleReport { evaluated, accepted, skipped_misfire, skipped_overlap, failed, .. } =
-        report;
-    session.output.report(if failed == 0 { "ok" } else { "failed" }, report, || {
-        format!(
-            "Scheduled operation run completed.\nevaluated: {evaluated}\naccepted: {accepted}\n\
-             skipped_misfire: {skipped_misfire}\nskipped_overlap: {skipped_overlap}\nfailed: {failed}"
-        )
-    });
-    Ok(u8::from(failed > 0))
+    let status = if report.failed == 0 { "ok" } else { "failed" };
+    session.output.report(status, report, || counts("Scheduled operation run completed.", &report));
+    Ok(u8::from(report.failed > 0))
 }
 
 pub(super) async fn list(session: &Session, app: App) -> Exit {

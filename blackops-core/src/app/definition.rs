@@ -168,13 +168,9 @@ impl Definition {
         Self { strategy: Strategy::Deferred, options, ..self }
     }
 
-    pub fn limited(
-        self,
-        name: Option<&'static str>,
-        limit: Limit,
-        key: fn(&AnyValue) -> String,
-    ) -> Self {
-        Self { limit: Some(KeyLimit { name: name.unwrap_or(self.name), limit, key }), ..self }
+    pub fn limited(self, name: &'static str, limit: Limit, key: fn(&AnyValue) -> String) -> Self {
+        let name = if name.is_empty() { self.name } else { name };
+        Self { limit: Some(KeyLimit { name, limit, key }), ..self }
     }
 
     pub fn scheduled<V: ScheduledValue>(

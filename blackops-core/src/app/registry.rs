@@ -93,7 +93,10 @@ pub fn unknown<'a>(noun: &str, name: &str, known: impl Iterator<Item = &'a str>)
         Some(near) => format!("did you mean `{near}`?"),
         None => format!("`{noun} list` shows those that it has"),
     };
-    RuntimeError::Input(format!("the application has no {noun} {}; {help}", quoted(name)))
+    // What stands in the place of a name may be a value, which is private.
+    let is_a_name = name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+    let name = if is_a_name { quoted(name) } else { "of that name".into() };
+    RuntimeError::Input(format!("the application has no {noun} {name}; {help}"))
 }
 
 fn duplicates(definitions: &[Definition]) -> Vec<String> {

@@ -76,6 +76,17 @@ impl Client {
         list.await
     }
 
+    /// The names of the queues that anything has ever been enqueued in.
+    #[doc(hidden)]
+    pub async fn used_queues(&self) -> Fallible<Vec<String>> {
+        let list = self.store().run(|store| async move {
+            let mut tx = store.read().await?;
+            let lanes = tx.all_lanes().await?;
+            tx.commit().await.map(|()| lanes.iter().filter_map(|lane| lane.named_queue()).collect())
+        });
+        list.await
+    }
+
     /// Stops workers from claiming in a queue. Running attempts go on, and so do enqueues. Says
     /// whether that was a change.
     ///

@@ -3,7 +3,7 @@
 //! Every schedule moves at its own pace: first what it had left over, then its evaluation, then
 //! its new occurrence. Those that reach a step together share its transaction.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,6 +45,8 @@ struct Run {
     suspects: VecDeque<Leftover>,
     checking: FuturesUnordered<BoxFuture<'static, Checked>>,
     checked: Vec<Checked>,
+    /// The occurrences in `checking` and `checked`.
+    admitting: HashSet<OperationId>,
     /// The suspect that is being checked, and its right to run.
     quarantine: Option<(OperationId, OwnedSemaphorePermit)>,
 }
@@ -65,6 +67,7 @@ pub(super) async fn run(
         suspects: VecDeque::new(),
         checking: FuturesUnordered::new(),
         checked: Vec::new(),
+        admitting: HashSet::new(),
         quarantine: None,
     };
     let result = run.work().await;
@@ -106,7 +109,19 @@ impl Run {
                 else => break,
             }
         }
-        Ok(())
+        self.let_go().await
+    }
+
+    /// Gives up the admissions that a stop cut short. Left held, they would count as deaths.
+    async fn let_go(&mut self) -> Fallible<()> {
+        if self.admitting.is_empty() {
+            return Ok(());
+        }
+        self.checking.clear();
+        let mut tx = self.runtime.store().write().await?;
+        let claimed = tx.lock_claimed(self.admitting.drain().collect()).await?;
+        tx.let_go(claimed.into_keys().collect()).await?;
+        tx.commit().await
     }
 
     fn is_done(&self) -> bool {
@@ -163,6 +178,7 @@ impl Run {
     }
 
     fn check(&mut self, pending: Pending, entry: Arc<Entry>) {
+        self.admitting.insert(pending.id);
         self.checking.push(Box::pin(admission::check(self.runtime.clone(), pending, entry)));
     }
 
@@ -243,6 +259,7 @@ impl Run {
         for (id, fate) in
             admission::record(&self.runtime, &mut self.runner, checked, quarantine).await?
         {
+            self.admitting.remove(&id);
             self.report.accepted += u64::from(fate == Fate::Queued);
             self.report.failed += u64::from(fate == Fate::Failed);
             if fate != Fate::Started {

@@ -1,4 +1,4 @@
-//! Storage. Each file offers atomic steps on a [`Tx`]; the rules that use them live above.
+//! Storage. Each file offers atomic steps on a `Tx`; the rules that use them live above.
 
 mod column;
 mod database;
@@ -43,7 +43,7 @@ use crate::error::Fallible;
 const POOL_SIZE: usize = 8;
 
 /// An open database. Its connections belong to the engine's thread, so reach them through
-/// [`run`](Self::run).
+/// `run`.
 #[derive(Clone)]
 pub struct Store {
     shared: Arc<Shared>,

@@ -216,6 +216,11 @@ impl<'s> Tx<'s> {
         self.update_pending(sql(UPDATE).then(set).bind(detail), ids).await
     }
 
+    /// Leaves occurrences for a later run at no cost, because this one was asked to stop.
+    pub(crate) async fn let_go(&mut self, ids: Vec<OperationId>) -> Fallible<()> {
+        self.update_pending(sql(UPDATE).then("held_at = NULL"), ids).await
+    }
+
     /// Notes that this process is admitting occurrences, after `deaths` more have died doing so.
     pub(crate) async fn take_up(&mut self, ids: Vec<OperationId>, deaths: u32) -> Fallible<()> {
         let set = sql(UPDATE).then("held_at = ?, deaths = deaths + ?");

@@ -32,7 +32,7 @@ pub(crate) struct Attempt {
     /// The state that it left the operation in.
     pub state: State,
     pub retry_at: Option<DateTime<Utc>>,
-    /// The word of a [`Cause`], or of a rejection's category.
+    /// The word of a `Cause`, or of a rejection's category.
     pub category: Option<String>,
     pub code: Option<String>,
     /// The outcome's JSON, or an error's text.

@@ -84,6 +84,7 @@ impl Worker {
             self.queues.iter().try_for_each(|queue| Name::Queue.check(queue))?;
 
             let (store, info) = (self.runtime.store().clone(), self.info());
+            tracing::info!(target: "blackops", concurrency = self.concurrency, "the worker has started");
             let _listener = AbortOnDropHandle::new(tokio::spawn(store.clone().listen()));
             let presence =
                 AbortOnDropHandle::new(tokio::spawn(stay_listed(store.clone(), info.clone())));

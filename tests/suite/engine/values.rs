@@ -6,7 +6,7 @@ use blackops::prelude::*;
 use blackops::{Operation, Result, RuntimeError};
 use serde::{Deserialize, Serialize};
 
-use super::script::{Script, accept, begin, ending, states, tick};
+use super::script::{Script, accept, ending, states, tick};
 use crate::support::Store;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -105,9 +105,9 @@ async fn validation_comes_before_acceptance(store: Store) {
 
 async fn an_ephemeral_outcome_reaches_only_its_caller(store: Store) {
     let app = store.start(only!(Token)).await;
-    let run = begin::<Token>(&app).await.await.unwrap();
-    assert_eq!(run.outcome.as_deref(), Some("\"secret\""));
-    let operation = app.inspect(run.id).await.unwrap();
+    assert_eq!(app.run::<Token>(()).await.unwrap(), "secret");
+    let id = app.search(blackops::Filter::new(), 1).await.unwrap().operations[0].id;
+    let operation = app.inspect(id).await.unwrap();
     assert_eq!((operation.state, &operation.reveal().outcome), (Completed, &None));
 }
 
