@@ -93,7 +93,7 @@ async fn a_worker_that_lost_its_lease_writes_nothing(store: Store) {
     script.handler.plan([Move::Hold]);
     let id = accept::<Job>(&app).await;
     // Renewal follows real time, so this lease is not renewed while the test runs.
-    let stalled = app.worker().lease(minutes(30)).until_idle().start();
+    let stalled = app.worker().concurrency(1).lease(minutes(30)).until_idle().start();
     script.handler.called(1).await;
     app.advance(minutes(30));
     let peer = script.join(&app, only!(Job)).await;
