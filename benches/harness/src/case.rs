@@ -1,9 +1,6 @@
 //! The names of the cases.
 
-use std::str::FromStr;
-
 use serde::Deserialize;
-use serde::de::value::{Error, StrDeserializer};
 
 /// What is being measured. A contestant may choose its settings by it.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
@@ -23,12 +20,4 @@ pub enum Case {
     Pickup,
     /// An idle worker takes jobs from another process. Reports `p50_ms`.
     PickupRemote,
-}
-
-impl FromStr for Case {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        Self::deserialize(StrDeserializer::new(name))
-    }
 }

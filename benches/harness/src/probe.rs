@@ -13,11 +13,16 @@ static PROBE: OnceLock<Probe> = OnceLock::new();
 
 /// The whole body of a contestant's handler.
 pub fn handle(payload: &Payload) {
+    ran(payload.index);
+}
+
+/// Notes that the job with this index ran, here or in a helper process.
+pub fn ran(index: usize) {
     let probe = PROBE.get().expect("only the harness starts a worker");
-    if let Some(start) = probe.starts.get(payload.index) {
+    if let Some(start) = probe.starts.get(index) {
         start.get_or_init(SystemTime::now);
     }
-    if probe.tally.mark(payload.index) {
+    if probe.tally.mark(index) {
         probe.all_ran.notify_one();
     }
 }

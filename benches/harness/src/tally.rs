@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::SeqCst};
 use anyhow::{Result, bail, ensure};
 
 /// Takes a byte a job, so that it hardly shows in a memory figure.
-pub(crate) struct Tally {
+pub struct Tally {
     counts: Vec<AtomicU8>,
     total: AtomicUsize,
 }

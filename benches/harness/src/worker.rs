@@ -13,6 +13,32 @@ use crate::probe::Probe;
 const PATIENCE: Duration = Duration::from_secs(180);
 const POLL_PAUSE: Duration = Duration::from_millis(2);
 
+/// The part of a [`Contestant`] that finishing jobs needs.
+pub trait Work: Send + Sync + 'static {
+    /// As [`Contestant::work`].
+    fn work(&self) -> impl Future<Output = Result<()>> + Send;
+
+    /// As [`Contestant::finished`].
+    fn finished(&self, enqueued: i64) -> impl Future<Output = Result<i64>> + Send;
+}
+
+impl<C: Contestant> Work for C {
+    fn work(&self) -> impl Future<Output = Result<()>> + Send {
+        Contestant::work(self)
+    }
+
+    fn finished(&self, enqueued: i64) -> impl Future<Output = Result<i64>> + Send {
+        Contestant::finished(self, enqueued)
+    }
+}
+
+/// Jobs a second, from the worker's start until the database shows every one as finished.
+pub async fn drain_rate(work: &Arc<impl Work>, jobs: usize) -> Result<f64> {
+    let started = Instant::now();
+    let finished = Worker::start(work, jobs, 0).finish().await?;
+    Ok(jobs as f64 / (finished - started).as_secs_f64())
+}
+
 pub(crate) struct Worker<C> {
     contestant: Arc<C>,
     jobs: i64,
@@ -20,7 +46,7 @@ pub(crate) struct Worker<C> {
     pub probe: &'static Probe,
 }
 
-impl<C: Contestant> Worker<C> {
+impl<C: Work> Worker<C> {
     /// Starts a worker that should get `jobs` jobs, and notes when the first `timed` start.
     pub fn start(contestant: &Arc<C>, jobs: usize, timed: usize) -> Self {
         let probe = Probe::install(jobs, timed);
