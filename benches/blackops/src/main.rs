@@ -1,12 +1,11 @@
 //! BlackOps in the queue benchmark, with the journal and durability on.
 
 use anyhow::Result;
+use bench_blackops::TUNED_CONCURRENCY;
 use bench_harness::{Case, Contestant, Payload};
 use blackops::prelude::*;
 use blackops::{Database, Runtime};
 use sqlx::{PgPool, SqlitePool};
-
-const TUNED_CONCURRENCY: usize = 2000;
 
 #[operation("bench.job")]
 #[deferred]
@@ -35,7 +34,11 @@ struct BlackOps {
 }
 
 impl BlackOps {
-    async fn numbers(&self, on_postgres: &'static str, on_sqlite: &'static str) -> Result<Vec<i64>> {
+    async fn numbers(
+        &self,
+        on_postgres: &'static str,
+        on_sqlite: &'static str,
+    ) -> Result<Vec<i64>> {
         Ok(match &self.pool {
             Pool::Postgres(pool) => sqlx::query_scalar(on_postgres).fetch_all(pool).await?,
             Pool::Sqlite(pool) => sqlx::query_scalar(on_sqlite).fetch_all(pool).await?,
@@ -71,7 +74,8 @@ impl Contestant for BlackOps {
 
     async fn work(&self) -> Result<()> {
         let worker = self.runtime.worker();
-        let worker = if self.case == Case::Drain { worker.concurrency(TUNED_CONCURRENCY) } else { worker };
+        let worker =
+            if self.case == Case::Drain { worker.concurrency(TUNED_CONCURRENCY) } else { worker };
         Ok(worker.start().await.map(drop)?)
     }
 

@@ -14,8 +14,8 @@ const USAGE: &str =
 pub struct Options {
     /// The chosen cases that have a chosen contestant.
     pub cases: Vec<&'static Case>,
-    pub runs: usize,
     pub json: bool,
+    runs: Option<usize>,
     only: Vec<&'static str>,
 }
 
@@ -23,7 +23,7 @@ impl Options {
     pub fn parse(mut arguments: impl Iterator<Item = String>) -> Result<Self> {
         let name = arguments.next().context(USAGE)?;
         let suite = find("suite", &name, suites::ALL, |suite| suite.name).context(USAGE)?;
-        let mut options = Self { cases: Vec::new(), runs: 3, json: false, only: Vec::new() };
+        let mut options = Self { cases: Vec::new(), runs: None, json: false, only: Vec::new() };
         while let Some(flag) = arguments.next() {
             let mut value = || arguments.next().with_context(|| format!("{flag} needs a value"));
             match flag.as_str() {
@@ -31,10 +31,10 @@ impl Options {
                 "--case" => options.cases.push(find("case", &value()?, suite.cases, |c| c.name)?),
                 "--runs" => {
                     let runs = value()?.parse::<NonZeroUsize>();
-                    options.runs = runs.context("--runs needs a number above zero")?.get();
+                    options.runs = Some(runs.context("--runs needs a number above zero")?.get());
                 }
                 "--only" => {
-                    let all = suite.cases.iter().flat_map(Case::trials).map(|t| t.contestant);
+                    let all = suite.cases.iter().flat_map(|c| c.entries().map(|e| c.contestant(e)));
                     options.only.push(find("contestant", &value()?, all, |name| name)?);
                 }
                 _ => bail!("unknown option `{flag}`\n{USAGE}"),
@@ -51,7 +51,13 @@ impl Options {
 
     /// The trials of `case` that `--only` leaves in.
     pub fn trials(&self, case: &Case) -> impl Iterator<Item = Trial> {
-        case.trials().filter(|trial| self.only.is_empty() || self.only.contains(&trial.contestant))
+        let chosen = |name| self.only.is_empty() || self.only.contains(&name);
+        case.entries().filter(move |&entry| chosen(case.contestant(entry))).map(|entry| entry.trial)
+    }
+
+    /// How often `case` is to run.
+    pub fn runs(&self, case: &Case) -> usize {
+        self.runs.unwrap_or(case.runs)
     }
 }
 

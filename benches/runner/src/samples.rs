@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::options::Options;
 use crate::report::Standing;
-use crate::suite::Case;
+use crate::suite::{Case, Entry};
 use crate::trial::Trial;
 
 pub struct Samples(HashMap<Trial, Vec<Value>>);
@@ -16,8 +16,9 @@ impl Samples {
     /// Stops at the first failure, since a missing peer would flatter the ratio.
     pub fn collect(options: &Options) -> Result<Self> {
         let mut samples = HashMap::<Trial, Vec<Value>>::new();
-        for round in 0..options.runs {
-            for case in &options.cases {
+        let rounds = options.cases.iter().map(|case| options.runs(case)).max().unwrap_or(0);
+        for round in 0..rounds {
+            for case in options.cases.iter().filter(|case| round < options.runs(case)) {
                 let mut trials: Vec<Trial> = options.trials(case).collect();
                 // Nobody always goes first, or always follows a heavy case.
                 let shift = round % trials.len();
@@ -27,7 +28,7 @@ impl Samples {
                     // Cases that read the same trial, as drain and memory do, share its runs.
                     if runs.len() == round {
                         let figures = trial.run().with_context(|| format!("{trial} failed"))?;
-                        eprintln!("[{}/{}] {trial}: {figures}", round + 1, options.runs);
+                        eprintln!("[{}/{rounds}] {trial}: {figures}", round + 1);
                         runs.push(figures);
                     }
                 }
@@ -37,13 +38,12 @@ impl Samples {
     }
 
     pub fn standing(&self, case: &'static Case) -> Result<Standing> {
-        let key = case.figure.key;
         let mut medians = Vec::new();
-        for trial in case.trials() {
+        for Entry { name, trial, key } in case.entries() {
             let Some(runs) = self.0.get(&trial) else { continue };
             let values = runs.iter().map(|figures| figures[key].as_f64()).collect::<Option<_>>();
             let values = values.with_context(|| format!("{trial} did not report `{key}`"))?;
-            medians.push((trial.contestant, median(values)));
+            medians.push((name, median(values)));
         }
         Ok(Standing { case, medians })
     }

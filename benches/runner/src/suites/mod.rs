@@ -1,7 +1,8 @@
 //! Every suite that the command line can name.
 
 mod queue;
+mod schedule;
 
 use crate::suite::Suite;
 
-pub const ALL: &[Suite] = &[queue::SUITE];
+pub const ALL: &[Suite] = &[queue::SUITE, schedule::SUITE];

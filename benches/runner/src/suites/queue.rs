@@ -1,7 +1,9 @@
-//! BlackOps against other job queues. `bench-harness` defines what each case does.
+//! BlackOps against other job queues, then against itself under harder loads. `bench-harness` and
+//! `bench-load` define what each case does.
 
 use crate::database::Store::{self, Postgres, Sqlite};
-use crate::suite::{Case, Figure, Suite};
+use crate::suite::{BLACKOPS, Case, Entry, Figure, Suite};
+use crate::trial::Trial;
 
 pub const SUITE: Suite = Suite {
     name: "queue",
@@ -17,6 +19,17 @@ pub const SUITE: Suite = Suite {
         case("sqlite_drain", Sqlite, "drain", Figure::RATE),
         case("sqlite_bulk", Sqlite, "bulk", Figure::RATE),
         case("sqlite_single", Sqlite, "single", Figure::RATE),
+        heavy("pg_drain_1m", "million"),
+        heavy("pg_drain_1m_snapshot", "million_snapshot"),
+        heavy("pg_drain_beside_finished", "beside_finished"),
+        heavy("pg_drain_beside_future", "beside_future"),
+        heavy("pg_drain_beside_unknown", "beside_unknown"),
+        heavy("pg_drain_10kb", "large_values"),
+        load("pg_drain_mixed", "mixed"),
+        load("pg_drain_failures", "failures"),
+        load("pg_drain_5ms", "slow"),
+        load("pg_drain_limited", "limited"),
+        load("pg_drain_4_workers", "four_workers"),
     ],
 };
 
@@ -25,5 +38,17 @@ const fn case(name: &'static str, store: Store, runs: &'static str, figure: Figu
         Postgres => &["graphile_worker", "apalis-postgres", "riverqueue", "awa"],
         Sqlite => &["apalis-sqlite"],
     };
-    Case { name, store, ours: runs, theirs: runs, figure, peers }
+    Case { peers, ..Case::alone(name, store, BLACKOPS, runs, figure) }
+}
+
+/// A harder drain, whose ratio is the share of our own `pg_drain` rate that it keeps.
+const fn load(name: &'static str, runs: &'static str) -> Case {
+    let trial = Trial { contestant: BLACKOPS, case: "drain", store: Postgres };
+    let baseline = Some(Entry { name: "pg_drain", trial, key: Figure::RATE.key });
+    Case { baseline, ..Case::alone(name, Postgres, "load", runs, Figure::RATE) }
+}
+
+/// A load that takes too long to fill to be repeated by default.
+const fn heavy(name: &'static str, runs: &'static str) -> Case {
+    Case { runs: 1, ..load(name, runs) }
 }

@@ -1,0 +1,5 @@
+//! Each case's `measure` returns its figures as JSON.
+
+pub mod due;
+pub mod idle;
+pub mod outage;
