@@ -35,7 +35,7 @@ pub(crate) enum Clock {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Reading {
     pub time: DateTime<Utc>,
-    taken: Instant,
+    pub taken: Instant,
 }
 
 impl Reading {

@@ -1,8 +1,9 @@
 //! Turns a panic in the application's code into a failure, without printing its text.
 
 use std::cell::Cell;
+use std::future::poll_fn;
 use std::panic::{self, AssertUnwindSafe};
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Once;
 use std::task::Poll;
 
@@ -35,24 +36,37 @@ fn install_hook() {
 
 /// Like [`guarded`], and also guards the wording of the error, which is the application's code too.
 pub(crate) async fn reported<T>(work: impl Future<Output = Result<T>>) -> Result<T, Report> {
-    let worded = guarded(async { Ok(work.await.map_err(Error::into_report)) });
-    worded.await.unwrap_or_else(|panic| Err(panic.into_report()))
+    reported_in_place(pin!(work)).await
+}
+
+/// [`reported`] for the hot path. An `async fn` holds two copies of a future that it is given.
+pub(crate) fn reported_in_place<T>(
+    mut work: Pin<&mut impl Future<Output = Result<T>>>,
+) -> impl Future<Output = Result<T, Report>> {
+    poll_fn(move |context| {
+        let polled = guard(|| work.as_mut().poll(context).map_err(Error::into_report));
+        polled.unwrap_or_else(|panic| Poll::Ready(Err(panic.into_report())))
+    })
 }
 
 pub(crate) async fn guarded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    install_hook();
     let mut work = pin!(work);
-    std::future::poll_fn(|context| {
-        let outer = GUARDED.replace(true);
-        let polled = panic::catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context)));
-        GUARDED.set(outer);
-        polled.unwrap_or_else(|payload| {
-            let text = (payload.downcast_ref::<&str>().copied())
-                .or_else(|| payload.downcast_ref::<String>().map(String::as_str))
-                .unwrap_or("no message");
-            let place = PLACE.take().map(|place| format!(" at {place}")).unwrap_or_default();
-            Poll::Ready(Err(Error::caused(Cause::Panic, format!("panicked{place}: {text}"))))
-        })
+    poll_fn(|context| {
+        guard(|| work.as_mut().poll(context)).unwrap_or_else(|panic| Poll::Ready(Err(panic)))
     })
     .await
+}
+
+pub(crate) fn guard<T>(work: impl FnOnce() -> T) -> Result<T> {
+    install_hook();
+    let outer = GUARDED.replace(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(work));
+    GUARDED.set(outer);
+    result.map_err(|payload| {
+        let text = (payload.downcast_ref::<&str>().copied())
+            .or_else(|| payload.downcast_ref::<String>().map(String::as_str))
+            .unwrap_or("no message");
+        let place = PLACE.take().map(|place| format!(" at {place}")).unwrap_or_default();
+        Error::caused(Cause::Panic, format!("panicked{place}: {text}"))
+    })
 }

@@ -6,7 +6,9 @@ use chrono::{DateTime, SubsecRound, Utc};
 
 use super::limit::Gate;
 use super::retry::RetryPolicy;
+use crate::context::Origin;
 use crate::handler::Rejection;
+use crate::store::leases::Member;
 use crate::word::words;
 
 words! {
@@ -111,6 +113,17 @@ pub(crate) enum Verdict {
 }
 
 impl Standing {
+    pub(crate) fn new(
+        strategy: Strategy,
+        policy: RetryPolicy,
+        origin: Option<&Origin>,
+        claim: Member,
+    ) -> Self {
+        let scheduled = origin.is_some_and(|origin| origin.schedule.is_some());
+        let gate = origin.and_then(|origin| origin.gate);
+        Self { strategy, scheduled, policy, gate, attempt: claim.attempt, suspect: claim.suspect }
+    }
+
     pub(crate) fn verdict(&self, report: &Report, now: DateTime<Utc>) -> Verdict {
         let cause = match report {
             Report::Succeeded(_) => return Verdict::End(State::Completed),

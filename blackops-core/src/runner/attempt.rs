@@ -1,19 +1,24 @@
 //! One attempt, on the application's runtime.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
+use tokio::sync::mpsc::UnboundedSender;
 use tracing::Instrument;
 use uuid::Uuid;
 
+use super::Event;
 use crate::app::entry::Entry;
 use crate::client::Client;
 use crate::clock::Reading;
 use crate::context::{ExecutionContext, Live, Origin};
 use crate::engine;
 use crate::error::Fallible;
-use crate::panics::reported;
+use crate::panics::reported_in_place;
 use crate::rules::lifecycle::{Cause, Report, Standing};
+use crate::runtime::Runtime;
+use crate::store::handover::Handover;
 use crate::store::leases::Member;
 use crate::store::settle::Settlement;
 use crate::trace::attempt_span;
@@ -58,6 +63,17 @@ pub(super) struct Outcome {
     pub maybe_recorded: bool,
 }
 
+/// An attempt that has been leased, and is about to be given a task.
+pub(super) struct Attempt {
+    pub key: u64,
+    pub terms: Terms,
+    pub entry: Arc<Entry>,
+    pub live: Arc<Live>,
+    pub origin: Option<Box<Fallible<Origin>>>,
+    pub value: String,
+    pub alive: Arc<()>,
+}
+
 /// Rolls back a transaction that is still open, however the attempt ends.
 struct Rollback(Arc<Live>);
 
@@ -67,57 +83,96 @@ impl Drop for Rollback {
     }
 }
 
-pub(super) async fn make(
-    client: Client,
-    entry: Arc<Entry>,
-    terms: Terms,
-    live: Arc<Live>,
-    origin: Fallible<Origin>,
-    value: String,
-) -> Outcome {
-    let origin = match origin {
-        Ok(origin) => origin,
+/// Gives each attempt a task. Doing so from inside the runtime saves waking a thread for each.
+pub(super) fn spawn_all(
+    runtime: &Runtime,
+    attempts: Vec<Attempt>,
+    results: &UnboundedSender<Event>,
+) {
+    let (client, results, handlers) =
+        (runtime.client(), results.clone(), runtime.0.handlers.clone());
+    let alone = attempts.len() == 1;
+    let spawn = move || {
+        for attempt in attempts {
+            let live = attempt.live.clone();
+            live.interrupt.attach(
+                handlers.spawn(run(attempt, client.clone(), results.clone())).abort_handle(),
+            );
+        }
+    };
+    if alone { spawn() } else { drop(runtime.0.handlers.spawn(async { spawn() })) }
+}
+
+async fn run(mut attempt: Attempt, client: Client, results: UnboundedSender<Event>) {
+    let outcome = match attempt.origin.take().map_or(Ok(Origin::default()), |origin| *origin) {
+        // Its lease may have been lost while the runtime was too busy to start it.
+        _ if attempt.live.interrupt.is_abandoned() => return,
+        Ok(origin) => {
+            let (Member { id, attempt: number, .. }, live) =
+                (attempt.terms.member, Some(attempt.live.clone()));
+            let operation_type = attempt.entry.definition.name;
+            let context =
+                ExecutionContext { id, operation_type, attempt: number, origin, client, live };
+            attempt.make(&context).await
+        }
         Err(error) => {
             let report = Report::Failed(Cause::Undecodable, Some(error.to_string()));
-            return Outcome { report, at: terms.started_at, maybe_recorded: false };
+            Outcome { report, at: attempt.terms.started_at, maybe_recorded: false }
         }
     };
-    let Member { id, attempt, .. } = terms.member;
-    let operation_type = entry.definition.name;
-    let context =
-        ExecutionContext { id, operation_type, attempt, origin, client, live: Some(live.clone()) };
-    let Rollback(live) = &Rollback(live);
-    let clock = context.client.store().clock();
+    drop(attempt.alive);
+    let _ = results.send(Event::Finished(attempt.key, outcome));
+}
 
-    let overstayed = async {
-        live.transaction.sqlite_locked.notified().await;
-        Box::pin(clock.reach(Some(clock.now(terms.reading) + SQLITE_LIMIT), terms.reading)).await;
-        let text =
-            format!("the handler's transaction held SQLite's write lock for over {SQLITE_LIMIT:?}");
-        Report::Failed(Cause::Timeout, Some(text))
-    };
-    let report = tokio::select! {
-        biased;
-        outcome = reported(entry.attempt(value, &context)).instrument(attempt_span(&context)) => {
-            outcome.map_or_else(|failure| failure, Report::Succeeded)
+impl Attempt {
+    async fn make(&mut self, context: &ExecutionContext) -> Outcome {
+        let Rollback(live) = &Rollback(self.live.clone());
+        let (clock, reading) = (context.client.store().clock(), &self.terms.reading);
+        let overstayed = async {
+            live.transaction.sqlite_locked.notified().await;
+            Box::pin(clock.reach(Some(clock.now(*reading) + SQLITE_LIMIT), *reading)).await;
+        };
+        let report = {
+            let work = pin!(self.entry.attempt(std::mem::take(&mut self.value), context));
+            tokio::select! {
+                biased;
+                outcome = reported_in_place(work).instrument(attempt_span(context)) => {
+                    outcome.map_or_else(|failure| failure, Report::Succeeded)
+                }
+                () = overstayed => {
+                    let text = format!("the handler's transaction held SQLite's write lock for over {SQLITE_LIMIT:?}");
+                    Report::Failed(Cause::Timeout, Some(text))
+                }
+            }
+        };
+        let at = clock.now(*reading);
+
+        let succeeded = matches!(report, Report::Succeeded(_));
+        match live.transaction.take().filter(|_| succeeded) {
+            None => Outcome { report, at, maybe_recorded: false },
+            Some(handover) => Box::pin(self.commit(context, handover, report, at)).await,
         }
-        report = overstayed => report,
-    };
-    let at = clock.now(terms.reading);
+    }
 
-    let succeeded = matches!(report, Report::Succeeded(_));
-    let Some(handover) = live.transaction.take().filter(|_| succeeded) else {
-        return Outcome { report, at, maybe_recorded: false };
-    };
-    let (store, settlement) =
-        (context.client.store().clone(), terms.settlement(&entry, report.clone(), at));
-    let commit = Box::pin(async move { store.complete(*handover, terms.lease, &settlement).await });
-    let report = match engine::run(commit).await {
-        Ok(()) => report,
-        Err(error) => Report::Failed(
-            Cause::Error,
-            Some(format!("the handler's transaction did not commit: {error}")),
-        ),
-    };
-    Outcome { report, at, maybe_recorded: true }
+    async fn commit(
+        &self,
+        context: &ExecutionContext,
+        handover: Box<Handover>,
+        report: Report,
+        at: DateTime<Utc>,
+    ) -> Outcome {
+        let (store, lease) = (context.client.store().clone(), self.terms.lease);
+        let settlement = self.terms.settlement(&self.entry, report.clone(), at);
+        let report =
+            match engine::run(async move { store.complete(*handover, lease, &settlement).await })
+                .await
+            {
+                Ok(()) => report,
+                Err(error) => Report::Failed(
+                    Cause::Error,
+                    Some(format!("the handler's transaction did not commit: {error}")),
+                ),
+            };
+        Outcome { report, at, maybe_recorded: true }
+    }
 }

@@ -1,34 +1,32 @@
 //! Runs leased attempts and collects their results, for workers and inline runs alike.
 
 mod attempt;
+mod claim;
 mod heartbeat;
 pub(crate) mod recovery;
 mod settling;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
-use self::attempt::{Outcome, Terms};
+use self::attempt::{Attempt, Outcome, Terms};
+pub(crate) use self::claim::Claim;
 pub(crate) use self::heartbeat::Heartbeat;
 use self::heartbeat::Renewal;
 pub(crate) use self::settling::{Backoff, Ended};
 use crate::app::entry::Entry;
 use crate::clock::Reading;
 use crate::context::{Live, Origin};
-use crate::error::Fallible;
 use crate::id::OperationId;
-use crate::rules::lifecycle::{Cause, Report, Standing, Strategy};
+use crate::rules::lifecycle::{Cause, Report, Standing};
 use crate::runtime::Runtime;
-use crate::store::Tx;
-use crate::store::leases::{Lease, Member};
 use crate::store::operations::Stored;
 use crate::store::settle::Settlement;
 use crate::task::Timing;
@@ -44,23 +42,6 @@ enum Event {
 /// How long a handler that watches for cancellation gets to return.
 const WIND_DOWN: Duration = Duration::from_secs(1);
 
-/// Operations that have been leased in a transaction, to be started once it has committed.
-pub(crate) struct Claim {
-    lease: Lease,
-    reading: Reading,
-    asked_at: Instant,
-    jobs: Vec<(Member, Arc<Entry>, Stored)>,
-    strategy: Strategy,
-    quarantine: Option<OwnedSemaphorePermit>,
-}
-
-impl Claim {
-    /// Holds the right to run a suspect until the one in this claim has been settled.
-    pub(crate) fn quarantined(self, permit: Option<OwnedSemaphorePermit>) -> Self {
-        Self { quarantine: permit, ..self }
-    }
-}
-
 struct Held {
     open: usize,
     _renewal: Renewal,
@@ -73,7 +54,6 @@ struct Running {
     /// Why it has been told to stop, and when it will be made to.
     stopping: Option<(Cause, tokio::time::Instant)>,
     quarantine: Option<OwnedSemaphorePermit>,
-    _task: AbortOnDropHandle<()>,
 }
 
 impl Running {
@@ -103,7 +83,7 @@ pub(crate) struct Runner {
     sender: UnboundedSender<Event>,
     events: UnboundedReceiver<Event>,
     held: HashMap<Uuid, Held>,
-    running: HashMap<u64, Running>,
+    running: HashMap<u64, Box<Running>>,
     started: u64,
     /// No running attempt times out before this.
     next_deadline: Option<DateTime<Utc>>,
@@ -159,62 +139,24 @@ impl Runner {
         self.stop.is_cancelled()
     }
 
-    /// Leases `members`. An operation for which `entry` has no handler is left to recovery.
-    pub(crate) async fn claim(
-        &self,
-        tx: &mut Tx<'_>,
-        strategy: Strategy,
-        members: Vec<Member>,
-        entry: impl Fn(&Stored) -> Option<Arc<Entry>>,
-    ) -> Fallible<Option<Claim>> {
-        if members.is_empty() {
-            return Ok(None);
-        }
-        let asked_at = Instant::now();
-        let lease = Lease {
-            id: Uuid::now_v7(),
-            owner: self.runtime.0.owner,
-            claimed_at: tx.now(),
-            expires_at: tx.now() + self.timing.lease,
-            crowded: self.runtime.has_live_attempts(),
-            members,
-        };
-        let mut operations = tx.lease(&lease).await?;
-        operations.sort_unstable_by_key(|operation| operation.id);
-        let ids: Vec<_> = operations.iter().map(|operation| operation.id).collect();
-        let mut operations: Vec<_> = operations.into_iter().map(Some).collect();
-        let job = |member: &Member| {
-            let operation = operations[ids.binary_search(&member.id).ok()?].take()?;
-            Some((*member, entry(&operation)?, operation))
-        };
-        let jobs = lease.members.iter().filter_map(job).collect();
-        Ok(Some(Claim { lease, reading: tx.reading, asked_at, jobs, strategy, quarantine: None }))
-    }
-
     pub(crate) fn start(&mut self, claim: Option<Claim>) {
-        let Some(Claim { lease, reading, asked_at, jobs, strategy, mut quarantine }) = claim else {
+        let Some(Claim { lease, reading, jobs, strategy, mut quarantine }) = claim else {
             return;
         };
         if jobs.is_empty() {
             return;
         }
         let heartbeat = &self.runtime.0.heartbeat;
-        let renewal = heartbeat.keep(lease.id, self.timing.lease, asked_at, self.sender.clone());
+        let renewal =
+            heartbeat.keep(lease.id, self.timing.lease, reading.taken, self.sender.clone());
         self.held.insert(lease.id, Held { open: jobs.len(), _renewal: renewal });
         self.reading = reading;
 
+        let mut attempts = Vec::with_capacity(jobs.len());
         for (member, entry, Stored { lane, policy, origin, value, .. }) in jobs {
-            let origin = Origin::decode(origin.as_deref());
-            let (scheduled, gate) =
-                origin.as_ref().map_or((false, None), |it| (it.schedule.is_some(), it.gate));
-            let standing = Standing {
-                strategy,
-                scheduled,
-                policy,
-                gate,
-                attempt: member.attempt,
-                suspect: member.suspect,
-            };
+            let origin = origin.map(|origin| Box::new(Origin::decode(Some(&origin))));
+            let known = origin.as_deref().and_then(|origin| origin.as_ref().ok());
+            let standing = Standing::new(strategy, policy, known, member);
             let terms = Terms {
                 lease: lease.id,
                 member,
@@ -230,33 +172,20 @@ impl Runner {
             });
 
             self.started += 1;
-            let (key, sender, alive) =
-                (self.started, self.sender.clone(), self.runtime.0.attempts.clone());
-            let work = attempt::make(
-                self.runtime.client(),
-                entry.clone(),
-                terms,
-                live.clone(),
-                origin,
-                value,
-            );
-            let task = self.runtime.0.handlers.spawn(async move {
-                let outcome = work.await;
-                drop(alive);
-                let _ = sender.send(Event::Finished(key, outcome));
-            });
             let quarantine = quarantine.take_if(|_| member.suspect);
             let running = Running {
                 terms,
-                entry,
-                live,
+                entry: entry.clone(),
+                live: live.clone(),
                 stopping: None,
                 quarantine,
-                _task: AbortOnDropHandle::new(task),
             };
             self.next_deadline = self.next_deadline.into_iter().chain(running.deadline()).min();
-            self.running.insert(key, running);
+            self.running.insert(self.started, Box::new(running));
+            let alive = self.runtime.0.attempts.clone();
+            attempts.push(Attempt { key: self.started, terms, entry, live, origin, value, alive });
         }
+        attempt::spawn_all(&self.runtime, attempts, &self.sender);
     }
 
     /// Waits until an attempt ends, or a stop is asked for. It is safe to cancel.
@@ -291,7 +220,7 @@ impl Runner {
             self.interrupt(Cause::Timeout, |running| {
                 running.deadline().is_some_and(|it| it <= now)
             });
-            self.next_deadline = self.running.values().filter_map(Running::deadline).min();
+            self.next_deadline = self.running.values().filter_map(|it| it.deadline()).min();
         }
         if self.is_stopping() && matches!(self.phase, Phase::Working) {
             self.phase = Phase::Draining(instant + self.timing.grace);
@@ -325,7 +254,7 @@ impl Runner {
         match event {
             Event::Finished(key, outcome) => {
                 if let Some(running) = self.running.remove(&key) {
-                    self.finish(running, outcome);
+                    self.finish(*running, outcome);
                 }
             }
             Event::Forfeited(lease, cause) => self.interrupt(cause, |it| it.terms.lease == lease),
@@ -352,7 +281,8 @@ impl Runner {
             // It may have been stopped in the middle of committing its own completion.
             let maybe_recorded = running.live.transaction.was_begun();
             let report = Report::Failed(Cause::Error, None);
-            self.finish(running, Outcome { report, at: self.now(), maybe_recorded });
+            running.live.interrupt.abandon();
+            self.finish(*running, Outcome { report, at: self.now(), maybe_recorded });
         }
         self.next_abort = self.running.values().filter_map(|it| Some(it.stopping?.1)).min();
     }
@@ -371,5 +301,11 @@ impl Runner {
             settlement,
             _quarantine: quarantine,
         });
+    }
+}
+
+impl Drop for Runner {
+    fn drop(&mut self) {
+        self.running.values().for_each(|running| running.live.interrupt.abandon());
     }
 }

@@ -73,14 +73,7 @@ async fn settle_lost(tx: &mut Tx<'_>, ids: &[Uuid]) -> Fallible<Vec<(String, Set
             let Some(operation) = operations.get(&member.id) else { continue };
             let Some(lane) = lanes.get(&operation.lane) else { continue };
             let origin = Origin::decode(operation.origin.as_deref()).unwrap_or_default();
-            let standing = Standing {
-                strategy: lane.strategy(),
-                scheduled: origin.schedule.is_some(),
-                policy: operation.policy,
-                gate: origin.gate,
-                attempt: member.attempt,
-                suspect: member.suspect,
-            };
+            let standing = Standing::new(lane.strategy(), operation.policy, Some(&origin), *member);
             let verdict = standing.verdict_on_loss(in_company, tx.now());
             let ending = (Report::Failed(Cause::Lost, None), verdict, tx.now());
             let settlement =

@@ -5,7 +5,8 @@ use chrono::{DateTime, Utc};
 use super::Tx;
 use super::column::Row;
 use super::lanes::Lane;
-use super::leases::Member;
+use super::leases::{Lease, Member};
+use super::operations::Stored;
 use super::sql::{Sql, sql, table};
 use super::wake::News;
 use crate::error::Fallible;
@@ -88,6 +89,12 @@ pub(super) fn insert<'a>(rows: &[Taken], news: &mut News) -> Sql<'a> {
         .table(rows)
 }
 
+fn from_starts<'a>(call: Sql<'a>, starts: &[Place], limit: usize) -> Sql<'a> {
+    let call =
+        call.array(starts.iter().map(|it| it.track)).array(starts.iter().map(|it| it.due_at));
+    call.array(starts.iter().map(|it| it.id)).bind(limit).now()
+}
+
 impl Tx<'_> {
     /// The head of every track that has one, at one index probe each.
     pub(crate) async fn heads(&mut self) -> Fallible<Vec<Head>> {
@@ -121,35 +128,19 @@ impl Tx<'_> {
         limit: usize,
         control: Control,
     ) -> Fallible<Vec<Taken>> {
-        const UNCONTROLLED: &str = "(? OR NOT EXISTS (
-            SELECT 1 FROM blackops.queues WHERE (namespace, name) =
-                (SELECT namespace, queue FROM blackops.lanes WHERE id = abs(";
         let checked = control == Control::Checked;
         if self.store.is_postgres() {
-            let starts = table(starts)
-                .column("lane", |start| start.track)
-                .column("due_at", |start| start.due_at)
-                .column("id", |start| start.id);
-            // `ARRAY` runs the locking query exactly once, whatever the planner believes.
-            let take = sql("DELETE FROM blackops.ready WHERE ctid = ANY (ARRAY(
-                                SELECT due.ctid FROM ? s CROSS JOIN LATERAL (
-                                    SELECT ctid FROM blackops.ready WHERE ")
-            .then(UNCONTROLLED)
-            .then(
-                "s.lane)))) AND lane = s.lane AND (due_at, id) >= (s.due_at, s.id) AND due_at <= ?
-                     ORDER BY due_at, id LIMIT ? FOR UPDATE SKIP LOCKED) due
-                 LIMIT ?))
-                 RETURNING lane, due_at, id, claims, attempts",
-            );
-            let take = take.table(starts).bind(checked).now().bind(limit).bind(limit);
-            return self.fetch(take, Taken::read).await;
+            let take =
+                from_starts(sql("SELECT * FROM blackops.take(?, ?, ?, ?, ?, ?)"), starts, limit);
+            return self.fetch(take.bind(checked), Taken::read).await;
         }
 
         let mut taken = Vec::new();
         for start in starts {
-            let due = sql("SELECT lane, due_at, id, claims, attempts FROM blackops.ready WHERE ")
-                .then(UNCONTROLLED)
-                .then("?)))) AND lane = ? AND due_at <= ? ORDER BY due_at, id LIMIT ?");
+            let due = sql("SELECT lane, due_at, id, claims, attempts FROM blackops.ready
+                 WHERE (? OR NOT EXISTS (SELECT 1 FROM blackops.queues WHERE (namespace, name) =
+                            (SELECT namespace, queue FROM blackops.lanes WHERE id = abs(?))))
+                   AND lane = ? AND due_at <= ? ORDER BY due_at, id LIMIT ?");
             let due = due
                 .bind(checked)
                 .bind(start.track)
@@ -168,6 +159,35 @@ impl Tx<'_> {
             }
         }
         Ok(taken)
+    }
+
+    /// On PostgreSQL, [`take`](Self::take) and [`lease`](Self::lease) as one statement, which needs
+    /// no transaction. It sets the times of `lease` and of this transaction, but not the members.
+    pub(crate) async fn take_and_lease(
+        &mut self,
+        starts: &[Place],
+        limit: usize,
+        lease: &mut Lease,
+    ) -> Fallible<(Vec<Taken>, Vec<Stored>)> {
+        let length = (lease.expires_at - lease.claimed_at).to_std().unwrap_or_default();
+        let claim =
+            sql("SELECT ?, (queued).*, (operation).id, (operation).lane, (operation).max_attempts,
+                    (operation).backoff_ms, (operation).max_backoff_ms, (operation).timeout_ms,
+                    (operation).origin, (operation).value
+             FROM blackops.claim(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+        let claim =
+            from_starts(claim.now(), starts, limit).bind(lease.id).bind(lease.owner).bind(length);
+        let claim = claim.bind(lease.crowded).bind(self.namespace());
+        let read = |row: &mut Row| {
+            lease.claimed_at = row.get()?;
+            Ok((Taken::read(row)?, Stored::read(row)?))
+        };
+        let claimed = self.fetch(claim, read).await?;
+        if !claimed.is_empty() {
+            self.set_time(lease.claimed_at);
+        }
+        lease.expires_at = lease.claimed_at + length;
+        Ok(claimed.into_iter().unzip())
     }
 
     /// Takes one row, unless another process has.

@@ -20,6 +20,7 @@ use crate::clock::timestamp;
 enum Argument<'a> {
     Value(Column<'a>),
     List(Column<'a>),
+    Array(Column<'a>),
     Table(Vec<(&'static str, Column<'a>)>),
     Bytes(&'a [u8]),
     Now,
@@ -78,6 +79,11 @@ impl<'a> Sql<'a> {
         self.with(Argument::List(column))
     }
 
+    /// A PostgreSQL array.
+    pub(super) fn array<P: Param<'a>>(self, values: impl IntoIterator<Item = P>) -> Self {
+        self.with(Argument::Array(P::column(values.into_iter().map(Some))))
+    }
+
     pub(super) fn table<T>(mut self, table: Table<'a, T>) -> Self {
         self.idle |= table.items.is_empty();
         self.with(Argument::Table(table.columns))
@@ -119,6 +125,7 @@ impl<'a> Sql<'a> {
             |text, argument| {
                 match (argument, now) {
                     (Argument::Value(value), _) => value.bind_first_to_postgres(&mut bound)?,
+                    (Argument::Array(array), _) => array.bind_all_to_postgres(&mut bound)?,
                     (Argument::Bytes(bytes), _) => bound.add(bytes)?,
                     (Argument::Now, Some(now)) => bound.add(now)?,
                     (Argument::Now, None) => return Ok(text.write_str("statement_timestamp()")?),
@@ -129,10 +136,16 @@ impl<'a> Sql<'a> {
                     }
                     (Argument::Table(columns), _) => {
                         // In the select list `unnest` streams; in `FROM` it copies every array first.
+                        let constant = constant_columns(&columns);
                         for (index, (name, column)) in columns.iter().enumerate() {
-                            column.bind_all_to_postgres(&mut bound)?;
-                            let opening = if index == 0 { "(SELECT" } else { "," };
-                            write!(text, "{opening} unnest(${}) AS {name}", bound.len())?;
+                            text.push_str(if index == 0 { "(SELECT " } else { ", " });
+                            if constant[index] {
+                                column.bind_first_to_postgres(&mut bound)?;
+                                write!(text, "${} AS {name}", bound.len())?;
+                            } else {
+                                column.bind_all_to_postgres(&mut bound)?;
+                                write!(text, "unnest(${}) AS {name}", bound.len())?;
+                            }
                         }
                         return Ok(text.write_char(')')?);
                     }
@@ -154,7 +167,7 @@ impl<'a> Sql<'a> {
                 Argument::Value(value) => value.bind_first_to_sqlite(&mut bound)?,
                 Argument::Bytes(bytes) => bound.add(bytes)?,
                 Argument::Now => bound.add(timestamp(now))?,
-                Argument::List(list) => {
+                Argument::List(list) | Argument::Array(list) => {
                     bound.add(json_rows(&[&list], list.len())?)?;
                     return Ok(text.write_str("(SELECT value FROM jsonb_each(?))")?);
                 }
@@ -190,13 +203,23 @@ fn fill<'a>(
     Ok(text)
 }
 
-/// SQLite has no arrays, so rows travel as JSON. A column with one value is bound once instead.
+/// The columns that have one value throughout, which is then bound only once.
+fn constant_columns(columns: &[(&'static str, Column<'_>)]) -> Vec<bool> {
+    let mut constant: Vec<_> = columns.iter().map(|(_, column)| column.is_constant()).collect();
+    // Something has to say how many rows there are.
+    if let (Some((_, first)), false) = (columns.first(), constant.contains(&false)) {
+        constant[0] = first.len() == 1;
+    }
+    constant
+}
+
+/// SQLite has no arrays, so rows travel as JSON.
 fn sqlite_table(
     columns: &[(&'static str, Column<'_>)],
     text: &mut String,
     bound: &mut SqliteArguments,
 ) -> Result<(), BoxDynError> {
-    let constant: Vec<_> = columns.iter().map(|(_, column)| column.is_constant()).collect();
+    let constant = constant_columns(columns);
     let only_one_varies = constant.iter().filter(|constant| !**constant).count() == 1;
     let mut varying = Vec::new();
     for (index, (name, column)) in columns.iter().enumerate() {

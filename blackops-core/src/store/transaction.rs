@@ -72,7 +72,7 @@ impl Store {
         self.begin(Some(BEGIN), "BEGIN IMMEDIATE", self.turn().await).await
     }
 
-    /// For one call of [`Tx::fetch_with`] that only inserts: on PostgreSQL, a single round trip.
+    /// For one statement, whose plan needs no settings: on PostgreSQL, a single round trip.
     pub(crate) async fn write_once(&self) -> Fallible<Tx<'_>> {
         self.begin(None, "BEGIN IMMEDIATE", self.turn().await).await
     }
@@ -164,7 +164,7 @@ impl<'s> Tx<'s> {
         self.open(settings!()).await
     }
 
-    fn set_time(&mut self, time: DateTime<Utc>) {
+    pub(super) fn set_time(&mut self, time: DateTime<Utc>) {
         (self.reading, self.timed) = (Reading::new(time), true);
     }
 

@@ -28,7 +28,7 @@ impl News {
         *earliest = due_at.min(*earliest);
     }
 
-    pub(super) fn is_for_workers(&self) -> bool {
+    pub(crate) fn is_for_workers(&self) -> bool {
         self.survey || !self.tracks.is_empty()
     }
 }
@@ -41,7 +41,7 @@ pub(crate) struct Inbox {
 }
 
 impl Inbox {
-    pub(super) fn put(&self, more: &News) {
+    pub(crate) fn put(&self, more: &News) {
         let mut news = self.news.lock();
         news.survey |= more.survey;
         more.tracks.iter().for_each(|(track, due_at)| news.queued(*track, *due_at));

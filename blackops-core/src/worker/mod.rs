@@ -4,9 +4,11 @@ mod claim;
 mod fronts;
 mod pump;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::pump::Pump;
@@ -14,11 +16,13 @@ use crate::error::{Fallible, RuntimeError};
 use crate::name::Name;
 use crate::rules::lifecycle::{State, Strategy};
 use crate::runtime::Runtime;
+use crate::store::wake::Inbox;
 use crate::store::workers::PRESENCE_INTERVAL;
 use crate::store::{Store, WorkerInfo};
 use crate::task::{Task, Timing};
 
 pub const DEFAULT_CONCURRENCY: usize = 100;
+const MIN_SLOTS_TO_SHARE: usize = 32;
 const MAX_CONCURRENCY: usize = 100_000;
 
 /// The settings of a worker that has not started yet.
@@ -88,12 +92,27 @@ impl Worker {
             let _listener = AbortOnDropHandle::new(tokio::spawn(store.clone().listen()));
             let presence =
                 AbortOnDropHandle::new(tokio::spawn(stay_listed(store.clone(), info.clone())));
-            let report = Pump::new(self, stop).run().await?;
+            let report = self.pump(stop).await?;
             presence.abort();
             let _ = presence.await;
             let _ = tokio::time::timeout(Duration::from_secs(1), leave_list(&store, &info)).await;
             Ok(report)
         })
+    }
+
+    /// On PostgreSQL the slots are shared between two pumps, so that the server works for one while
+    /// this process works for the other.
+    async fn pump(self, stop: CancellationToken) -> Fallible<WorkerReport> {
+        let (store, half) = (self.runtime.store().clone(), self.concurrency / 2);
+        if !store.is_postgres() || half < MIN_SLOTS_TO_SHARE || store.clock().manual().is_some() {
+            return Pump::new(self, stop, store.inbox(), None).run().await;
+        }
+        let spill = Arc::new(Inbox::default());
+        let second = Pump::new(self.clone().concurrency(half), stop.clone(), spill.clone(), None);
+        let rest = self.concurrency - half;
+        let first = Pump::new(self.concurrency(rest), stop, store.inbox(), Some(spill));
+        let (first, second) = tokio::try_join!(first.run(), second.run())?;
+        Ok(first.plus(second))
     }
 
     fn info(&self) -> WorkerInfo {
@@ -146,6 +165,17 @@ pub struct WorkerReport {
 }
 
 impl WorkerReport {
+    fn plus(self, other: Self) -> Self {
+        Self {
+            completed: self.completed + other.completed,
+            retry_scheduled: self.retry_scheduled + other.retry_scheduled,
+            rejected: self.rejected + other.rejected,
+            failed: self.failed + other.failed,
+            dead_lettered: self.dead_lettered + other.dead_lettered,
+            cancelled: self.cancelled + other.cancelled,
+        }
+    }
+
     fn count(&mut self, state: State) {
         *match state {
             State::Completed => &mut self.completed,

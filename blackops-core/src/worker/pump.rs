@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -17,12 +17,13 @@ use crate::clock::Reading;
 use crate::engine;
 use crate::error::Fallible;
 use crate::rules::lifecycle::Strategy;
-use crate::runner::{Backoff, Ended, Runner, recovery};
+use crate::runner::{Backoff, Claim, Ended, Runner, recovery};
 use crate::store::Tx;
 use crate::store::lanes::Lane;
-use crate::store::operations::Values;
+use crate::store::operations::{Stored, Values};
+use crate::store::ready::Place;
 use crate::store::settle::Settlement;
-use crate::store::wake::Inbox;
+use crate::store::wake::{Inbox, News};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -31,6 +32,10 @@ pub(super) struct Pump {
     runner: Runner,
     claimer: Claimer,
     inbox: Arc<Inbox>,
+    /// The inbox of a second pump, which hears only what this one is too busy for.
+    spill: Option<Arc<Inbox>>,
+    /// The last claim filled every free slot.
+    saturated: bool,
     /// Lanes whose news has prompted a survey, and that did not turn out to be ours.
     ignored: HashSet<i64>,
     reading: Reading,
@@ -44,10 +49,17 @@ pub(super) struct Pump {
 }
 
 impl Pump {
-    pub(super) fn new(worker: Worker, stop: CancellationToken) -> Self {
+    pub(super) fn new(
+        worker: Worker,
+        stop: CancellationToken,
+        inbox: Arc<Inbox>,
+        spill: Option<Arc<Inbox>>,
+    ) -> Self {
         Self {
             runner: Runner::new(worker.runtime.clone(), worker.timing, stop),
-            inbox: worker.runtime.store().inbox(),
+            inbox,
+            spill,
+            saturated: false,
             worker,
             claimer: Claimer::default(),
             ignored: HashSet::new(),
@@ -96,6 +108,9 @@ impl Pump {
         let suspects = self.worker.runtime.0.quarantine.available_permits() > 0;
         let next_due = self.claimer.fronts.next_due(suspects).filter(|_| has_room);
         let now = clock.now(self.reading);
+        if let Some(starts) = self.plain_starts(next_due, now) {
+            return self.claim_at_once(starts).await.map(|()| false);
+        }
         if self.runner.has_finished() || next_due.is_some_and(|due| due <= now) {
             return self.exchange().await.map(|()| false);
         }
@@ -128,6 +143,10 @@ impl Pump {
 
     fn read_news(&mut self) {
         let news = self.inbox.take();
+        if let Some(spill) = self.spill.as_ref().filter(|_| self.saturated && news.is_for_workers())
+        {
+            spill.put(&news);
+        }
         let mut survey = news.survey;
         for (track, due_at) in news.tracks {
             match self.claimer.lanes.get(&track.abs()) {
@@ -190,6 +209,53 @@ impl Pump {
         Ok(lanes.values().any(|lane| self.handler_for(lane).is_some()))
     }
 
+    /// Where to claim, if that is all there is to do and no limit or suspect is involved.
+    fn plain_starts(
+        &self,
+        next_due: Option<DateTime<Utc>>,
+        now: DateTime<Utc>,
+    ) -> Option<Vec<Place>> {
+        let fronts = &self.claimer.fronts;
+        if self.runner.has_finished()
+            || next_due? > now
+            || !self.worker.runtime.store().is_postgres()
+        {
+            return None;
+        }
+        let plain = |start: &Place| {
+            self.claimer.lanes.get(&start.track).is_some_and(|it| !it.limited && !it.lane.gated)
+        };
+        Some(fronts.due(false, now))
+            .filter(|it| !it.is_empty() && it.iter().all(plain) && fronts.due(true, now).is_empty())
+    }
+
+    /// An idle worker's pickup is one round trip.
+    async fn claim_at_once(&mut self, starts: Vec<Place>) -> Fallible<()> {
+        let (runtime, free) =
+            (self.worker.runtime.clone(), self.worker.concurrency - self.runner.occupied());
+        let mut tx = runtime.store().write_once().await?;
+        let mut lease = self.runner.new_lease(&tx, Vec::new());
+        let (mut taken, operations) = tx.take_and_lease(&starts, free, &mut lease).await?;
+        let reading = tx.reading;
+        tx.commit().await?;
+
+        self.claimer.fronts.advance(&starts, free, &mut taken);
+        self.note_claim(taken.len(), free);
+        lease.members = taken.iter().map(|taken| taken.member).collect();
+        let entry =
+            |it: &Stored| self.claimer.lanes.get(&it.lane).map(|served| served.entry.clone());
+        self.runner.start(Some(Claim::new(lease, reading, Strategy::Deferred, operations, entry)));
+        Ok(())
+    }
+
+    fn note_claim(&mut self, claimed: usize, free: usize) {
+        self.surveyed &= claimed == 0;
+        let was_saturated = std::mem::replace(&mut self.saturated, claimed == free);
+        if let Some(spill) = self.spill.as_ref().filter(|_| self.saturated && !was_saturated) {
+            spill.put(&News { survey: true, ..News::default() });
+        }
+    }
+
     async fn exchange(&mut self) -> Fallible<()> {
         let runtime = self.worker.runtime.clone();
         let mut tx = runtime.store().write().await?;
@@ -208,7 +274,7 @@ impl Pump {
         if may_claim && free > 0 {
             let quarantine = runtime.0.quarantine.clone().try_acquire_owned().ok();
             let members = self.claimer.claim(&mut tx, free, quarantine.is_some()).await?;
-            self.surveyed &= members.is_empty();
+            self.note_claim(members.len(), free);
             let quarantine = quarantine.filter(|_| members.iter().any(|member| member.suspect));
             let lanes = &self.claimer.lanes;
             let claimed = self.runner.claim(&mut tx, Strategy::Deferred, members, |operation| {

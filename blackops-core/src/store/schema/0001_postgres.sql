@@ -161,3 +161,50 @@ CREATE TABLE blackops.workers (
     queues      text NOT NULL,
     types       text NOT NULL
 );
+
+-- Claiming is in functions for their SET clauses, which pin the plans with no transaction around
+-- the call and nothing left on the connection.
+
+-- Takes due rows, emptying each track from its start before trying the next. ARRAY runs the
+-- locking query exactly once, whatever the planner believes.
+CREATE FUNCTION blackops.take(
+    tracks bigint[], start_times timestamptz[], start_ids uuid[], wanted bigint, now timestamptz,
+    controls_checked boolean
+) RETURNS SETOF blackops.ready LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN QUERY DELETE FROM blackops.ready WHERE ctid = ANY (ARRAY(
+        SELECT due.ctid
+        FROM (SELECT unnest(tracks) AS track, unnest(start_times) AS at, unnest(start_ids) AS id) s
+        CROSS JOIN LATERAL (
+            SELECT ctid FROM blackops.ready
+            WHERE lane = s.track AND (due_at, id) >= (s.at, s.id) AND due_at <= now
+              AND (controls_checked OR NOT EXISTS (
+                  SELECT FROM blackops.queues WHERE (namespace, name) =
+                      (SELECT namespace, queue FROM blackops.lanes WHERE id = abs(s.track))))
+            ORDER BY due_at, id LIMIT wanted FOR UPDATE SKIP LOCKED) due
+        LIMIT wanted))
+    RETURNING *;
+END $$;
+
+-- Takes rows that no limit applies to, leases them and gives their operations, in one round trip.
+CREATE FUNCTION blackops.claim(
+    tracks bigint[], start_times timestamptz[], start_ids uuid[], wanted bigint, now timestamptz,
+    lease uuid, holder uuid, lease_ms bigint, is_crowded boolean, in_namespace text
+) RETURNS TABLE (queued blackops.ready, operation blackops.operations) LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN QUERY WITH taken AS MATERIALIZED (
+        SELECT * FROM blackops.take(tracks, start_times, start_ids, wanted, now, false)
+    ), leased AS (
+        INSERT INTO blackops.leases (id, owner, claimed_at, expires_at, crowded, namespace, members)
+        SELECT lease, holder, now, now + lease_ms * interval '1ms', is_crowded, in_namespace,
+               string_agg(uuid_send(id) || int4send(claims + 1) || int4send(attempts + 1)
+                          || boolsend(lane < 0), '')
+        FROM taken HAVING count(*) > 0
+    )
+    SELECT ROW(taken.*)::blackops.ready, (SELECT o FROM blackops.operations o WHERE o.id = taken.id)
+    FROM taken;
+END $$;
