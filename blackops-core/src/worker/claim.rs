@@ -70,6 +70,10 @@ impl Claimer {
             let limit = queue.limit.unwrap_or_default();
             let count = taken.iter().filter(|it| started.contains(&it.id)).count();
             queue.starts.record(&limit, tx.fresh_now(), count);
+            if count < taken.len() && !limit.ordered {
+                // Those that stopped at their gates have left the room to other keys.
+                self.fronts.release_holds();
+            }
             // In an ordered queue, one that is parked at its gate still holds up the rest.
             let holding = taken.into_iter().filter(|it| limit.ordered || started.contains(&it.id));
             queue.started.extend(holding.filter(|_| limit.bounds_concurrency()));
