@@ -16,11 +16,14 @@ use crate::store::settle::Attempt;
 /// The pause between polls grows from the first to the second, from when a wait begins.
 const PAUSES: (Duration, Duration) = (Duration::from_millis(2), Duration::from_millis(200));
 
+/// An operation may end and be purged between two polls, so its existence is checked this often.
+const RECHECK: Duration = Duration::from_secs(3);
+
 struct Wait {
     id: OperationId,
     operation_type: &'static str,
-    /// It has been seen to exist, with that type.
-    checked: bool,
+    /// When it was last seen to exist, with that type.
+    checked: Option<Instant>,
     reply: oneshot::Sender<Fallible<Attempt>>,
 }
 
@@ -48,7 +51,7 @@ impl Waiter {
         let _ = waits.as_ref().map_err(Clone::clone)?.send(Wait {
             id,
             operation_type,
-            checked: false,
+            checked: None,
             reply,
         });
         answer.await.unwrap_or_else(|_| Err(RuntimeError::Storage("the wait was abandoned".into())))
@@ -80,9 +83,11 @@ async fn serve(store: Store, mut receiver: mpsc::UnboundedReceiver<Wait>) {
 }
 
 async fn poll(store: &Store, waits: &mut Vec<Wait>) -> Fallible<()> {
+    let now = Instant::now();
+    let needs_check = |wait: &Wait| wait.checked.is_none_or(|at| now - at >= RECHECK);
     let mut tx = store.read().await?;
     let ends = tx.last_attempts(waits.iter().map(|wait| wait.id).collect(), Values::With).await?;
-    let unchecked: Vec<_> = waits.iter().filter(|wait| !wait.checked).map(|wait| wait.id).collect();
+    let unchecked: Vec<_> = waits.iter().filter(|it| needs_check(it)).map(|wait| wait.id).collect();
     let operations = tx.operations(unchecked.into_iter(), Values::Without).await?;
     let lanes: HashMap<_, _> = tx.lanes(operations.values().map(|it| it.lane)).await?;
     tx.commit().await?;
@@ -90,7 +95,7 @@ async fn poll(store: &Store, waits: &mut Vec<Wait>) -> Fallible<()> {
     for mut wait in std::mem::take(waits) {
         let lane = operations.get(&wait.id).and_then(|operation| lanes.get(&operation.lane));
         let answer = match (lane, ends.get(&wait.id)) {
-            (None, _) if !wait.checked => Err(RuntimeError::NotFound(wait.id)),
+            (None, _) if needs_check(&wait) => Err(RuntimeError::NotFound(wait.id)),
             (Some(lane), _) if lane.operation_type != wait.operation_type => {
                 Err(RuntimeError::Input(format!(
                     "the operation {} is a `{}`, not a `{}`",
@@ -99,7 +104,7 @@ async fn poll(store: &Store, waits: &mut Vec<Wait>) -> Fallible<()> {
             }
             (_, Some(end)) if end.state.has_ended() => Ok(end.clone()),
             _ => {
-                wait.checked = true;
+                wait.checked = lane.map(|_| now).or(wait.checked);
                 waits.push(wait);
                 continue;
             }
