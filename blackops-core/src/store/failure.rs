@@ -2,6 +2,8 @@
 
 use crate::error::RuntimeError;
 
+const SQLITE_TOOBIG: &str = "18";
+
 /// The SQLSTATE, or SQLite's extended result code.
 pub(super) fn code(error: &sqlx::Error) -> String {
     error.as_database_error().and_then(|error| error.code()).unwrap_or_default().into_owned()
@@ -16,7 +18,8 @@ impl From<sqlx::Error> for RuntimeError {
                 "the server refused the user or password".into()
             }
             sqlx::Error::Database(_)
-                if code.len() == 5 && ["22", "54", "P0"].contains(&&code[..2]) =>
+                if code == SQLITE_TOOBIG
+                    || code.len() == 5 && ["22", "54", "P0"].contains(&&code[..2]) =>
             {
                 return Self::Input(format!("the database refused the data (code {code})"));
             }
