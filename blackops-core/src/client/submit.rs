@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::Datelike;
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
 use super::Client;
 use super::handle::error_of;
@@ -89,7 +89,9 @@ impl<'a> Submission<'a> {
             Some(parent) => parent.child_origin(self.actor.take()),
             None => Origin { actor: self.actor.take(), ..Origin::default() },
         };
-        origin.trace = self.trace.take().or_else(|| trace::of_span(&span)).or(origin.trace);
+        // The application's filter may have turned our span off, and left its own on.
+        let current = || trace::of_span(&span).or_else(|| trace::of_span(&Span::current()));
+        origin.trace = self.trace.take().or_else(current).or(origin.trace);
         require_actor(&self.entry, origin.actor.as_ref())?;
 
         let lane = self.entry.lane(self.client.store().namespace(), &self.options);
