@@ -17,19 +17,21 @@ type Reply = oneshot::Sender<Fallible<Written>>;
 
 pub(super) struct Batcher {
     store: Store,
+    /// Connections for waiting on keys that others hold, which must not use up those of `store`.
+    pub(super) patient: Store,
     /// The task ends when this is dropped.
     requests: OnceLock<Fallible<mpsc::UnboundedSender<(Request, Reply)>>>,
 }
 
 impl Batcher {
     pub(super) fn new(store: Store) -> Self {
-        Self { store, requests: OnceLock::new() }
+        Self { patient: store.dedicated(), store, requests: OnceLock::new() }
     }
 
     pub(super) async fn write(&self, request: Request) -> Fallible<Written> {
         let requests = self.requests.get_or_init(|| {
             let (sender, receiver) = mpsc::unbounded_channel();
-            engine::spawn(serve(self.store.clone(), receiver)).map(|_| sender)
+            engine::spawn(serve(self.store.clone(), self.patient.clone(), receiver)).map(|_| sender)
         });
         let (reply, answer) = oneshot::channel();
         let _ = requests.as_ref().map_err(Clone::clone)?.send((request, reply));
@@ -39,7 +41,11 @@ impl Batcher {
     }
 }
 
-async fn serve(store: Store, mut receiver: mpsc::UnboundedReceiver<(Request, Reply)>) {
+async fn serve(
+    store: Store,
+    patient: Store,
+    mut receiver: mpsc::UnboundedReceiver<(Request, Reply)>,
+) {
     while let Some(first) = receiver.recv().await {
         let (mut rows, mut bytes) = (0, 0);
         let mut batch = Vec::new();
@@ -56,12 +62,12 @@ async fn serve(store: Store, mut receiver: mpsc::UnboundedReceiver<(Request, Rep
             }
         }
         if !batch.is_empty() {
-            write_batch(&store, batch).await;
+            write_batch(&store, &patient, batch).await;
         }
     }
 }
 
-async fn write_batch(store: &Store, batch: Vec<(Request, Reply)>) {
+async fn write_batch(store: &Store, patient: &Store, batch: Vec<(Request, Reply)>) {
     match write_together(store, &batch).await {
         Ok(Some(answers)) => {
             for ((_, reply), answer) in batch.into_iter().zip(answers) {
@@ -70,13 +76,22 @@ async fn write_batch(store: &Store, batch: Vec<(Request, Reply)>) {
         }
         // One request's wait for a key, or its data, must not fail the others.
         Ok(None) | Err(RuntimeError::Input(_)) => {
-            for (request, reply) in batch {
-                let store = store.clone();
-                tokio::spawn(async move { reply.send(write_alone(store, request).await).is_ok() });
+            for one in batch {
+                tokio::spawn(write_apart(store.clone(), patient.clone(), one));
             }
         }
         Err(error) => batch.into_iter().for_each(|(_, reply)| drop(reply.send(Err(error.clone())))),
     }
+}
+
+async fn write_apart(store: Store, patient: Store, one: (Request, Reply)) {
+    let tried = write_together(&store, std::slice::from_ref(&one)).await;
+    let (request, reply) = one;
+    let _ = reply.send(match tried.map(|answers| answers?.pop()) {
+        Ok(Some(answer)) => answer.map(Ok),
+        Ok(None) => write_alone(patient, request).await,
+        Err(error) => Err(error),
+    });
 }
 
 /// Gives `None`, with nothing stored, if the keys could not all be had at once.

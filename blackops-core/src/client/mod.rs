@@ -105,6 +105,7 @@ impl Client {
     pub async fn close(&self) {
         self.0.store.close().await;
         self.0.producer.close().await;
+        self.0.keyed.patient.close().await;
     }
 }
 

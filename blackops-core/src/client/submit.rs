@@ -175,7 +175,9 @@ impl<'a> Submission<'a> {
         {
             Box::pin(write_within(client, handover.connection(), request, lane)).await
         } else if !request.can_share() {
-            Box::pin(client.0.producer.run(|store| write_alone(store, request))).await
+            let store =
+                if request.keys.is_empty() { &client.0.producer } else { &client.0.keyed.patient };
+            Box::pin(store.run(|store| write_alone(store, request))).await
         } else if request.keys.is_empty() {
             client.0.plain.write(request).await
         } else {
