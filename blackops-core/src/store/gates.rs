@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 
 use super::Tx;
 use super::column::Row;
-use super::ready::{self, Taken};
+use super::ready::{self, Place, Taken};
 use super::sql::{Sql, sql, table};
 use crate::error::Fallible;
 use crate::id::OperationId;
@@ -120,6 +120,28 @@ impl Tx<'_> {
             tickets.extend(self.fetch(first, Ticket::read).await?);
         }
         Ok(tickets)
+    }
+
+    /// The first row of `queue` that a parked operation waits for: one that has a slot kept for it,
+    /// or is before it in line.
+    pub(crate) async fn ahead_in_queue(
+        &mut self,
+        parked: OperationId,
+        queue: &str,
+    ) -> Fallible<Option<Place>> {
+        let Some(parked) = self.tickets(vec![parked]).await?.remove(&parked) else {
+            return Ok(None);
+        };
+        let mut ahead = self.first_in_line([(parked.gate, 1)].into_iter()).await?;
+        let offered = sql(COLUMNS).then("FROM blackops.tickets t WHERE gate = ? AND holds = true");
+        ahead.extend(self.fetch(offered.bind(parked.gate), Ticket::read).await?);
+        ahead.retain(|it| matches!(it.stage, Stage::Offered | Stage::Queued));
+        ahead.sort_by_key(|it| (it.stage != Stage::Offered, it.position, it.id()));
+
+        let lane = |ticket: &Ticket| ticket.row.place.track.abs();
+        let lanes = self.lanes(ahead.iter().map(lane).collect::<Vec<_>>().into_iter()).await?;
+        let in_queue = |it: &&Ticket| lanes.get(&lane(it)).is_some_and(|lane| lane.queue == queue);
+        Ok(ahead.iter().find(in_queue).map(|ticket| ticket.row.place))
     }
 
     pub(crate) async fn change_gates(&mut self, changes: &Changes) -> Fallible<()> {

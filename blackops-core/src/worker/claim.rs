@@ -169,7 +169,7 @@ impl Claimer {
 struct LimitedQueue {
     queue: Queue,
     room: usize,
-    /// In an ordered queue, the operation that has started and not ended, if it is waiting.
+    /// In an ordered queue, the waiting row that must go before any other.
     holder: Option<Place>,
     taken: Vec<Member>,
 }
@@ -189,12 +189,15 @@ impl LimitedQueue {
         });
 
         let mut holder = None;
-        if let (true, Some(first)) =
-            (limit.ordered, queue.started.first().and_then(|it| stored.get(&it.id)))
-            && let Some(Waiting::Queued(place)) =
-                tx.locate(first.id, first.lane, last.get(&first.id)).await?
+        if let (true, Some(newest)) =
+            (limit.ordered, queue.started.last().and_then(|it| stored.get(&it.id)))
         {
-            holder = Some(place);
+            holder = match tx.locate(newest.id, newest.lane, last.get(&newest.id)).await? {
+                Some(Waiting::Queued(place)) => Some(place),
+                // One that it waits for at its gate goes first, or each would wait for the other.
+                Some(Waiting::Parked) => tx.ahead_in_queue(newest.id, name).await?,
+                None => None,
+            };
         }
         let slots = if holder.is_some() { 1 } else { limit.free_slots(queue.started.len()) };
         let room = if queue.paused_at.is_some() {
