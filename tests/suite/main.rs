@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+#[macro_use]
 mod engine;
 mod process;
 mod queue;

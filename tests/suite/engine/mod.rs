@@ -1,7 +1,7 @@
 //! Calendars, attributes, schedules and workers, through the library and the manual clock.
 
 #[macro_use]
-mod script;
+pub mod script;
 
 mod attributes;
 mod authorization;

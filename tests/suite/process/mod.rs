@@ -9,6 +9,7 @@ mod dev;
 pub mod harness;
 mod manifests;
 mod operations;
+mod operators;
 mod privacy;
 mod registries;
 mod scaffold;

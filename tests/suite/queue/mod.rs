@@ -1,1 +1,20 @@
 //! The job queue, through the library and the manual clock.
+
+#[macro_use]
+mod desk;
+
+mod cancelling;
+mod clients;
+mod faults;
+mod handler_transactions;
+mod key_limits;
+mod keys;
+mod ledger;
+mod options;
+mod queues;
+mod retention;
+mod retrying;
+mod search;
+mod sizes;
+mod traces;
+mod transactions;
