@@ -164,7 +164,7 @@ impl Store {
         let ours = hub.id.to_string();
         loop {
             match tokio::time::timeout(PROBE_INTERVAL, listener.try_recv()).await {
-                Err(_) => drop(within(ANSWER_TIMEOUT, listener.execute("SELECT 1")).await?),
+                Err(_) => within(ANSWER_TIMEOUT, listener.execute("SELECT 1")).await.map(drop)?,
                 Ok(received) => {
                     let Some(notification) = received? else { return Ok(()) };
                     if !notification.payload().starts_with(&ours) {
