@@ -94,6 +94,11 @@ fn deferred(deferred: &Deferred) -> TokenStream {
     let backoff = deferred.backoff.map(duration).into_iter();
     let max_backoff = deferred.max_backoff.map(duration).into_iter();
     let timeout = deferred.timeout.map(duration).into_iter();
+    // A base that supplies nothing would be a lint in the user's crate.
+    let retry_base = (max_attempts.len() + backoff.len() + max_backoff.len() + timeout.len() < 4)
+        .then(|| quote!(..::blackops::__private::RetryPolicy::DEFERRED));
+    let base = (queue.len() + priority.len() < 2)
+        .then(|| quote!(..::blackops::__private::Options::DEFAULT));
     quote! {
         .deferred(::blackops::__private::Options {
             #(queue: ::std::borrow::Cow::Borrowed(#queue),)*
@@ -103,9 +108,9 @@ fn deferred(deferred: &Deferred) -> TokenStream {
                 #(backoff: #backoff,)*
                 #(max_backoff: #max_backoff,)*
                 #(timeout: #timeout,)*
-                ..::blackops::__private::RetryPolicy::DEFERRED
+                #retry_base
             },
-            ..::blackops::__private::Options::DEFAULT
+            #base
         })
     }
 }

@@ -10,7 +10,10 @@ use crate::support::{Store, minutes, seconds, time};
 
 jobs! {
     #[operation("queue.options.mail")]
-    #[deferred(queue = "mail", priority = 5, max_attempts = 2, backoff = "10s", timeout = "30s")]
+    #[deferred(
+        queue = "mail", priority = 5, max_attempts = 2, backoff = "10s", max_backoff = "1m",
+        timeout = "30s"
+    )]
     struct Mail;
 }
 
