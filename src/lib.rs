@@ -51,12 +51,28 @@ pub use blackops_macros::operation;
 /// the operation at each slot. The zone is UTC if it is left out.
 pub use blackops_macros::scheduled_by;
 
+/// `#[signal("payment.received")]`: makes a serde type a [`workflow::Signal`].
+pub use blackops_macros::signal;
+/// `#[workflow]`: on a struct, makes the operation a [`workflow::Workflow`], with the keys of
+/// `#[deferred]`. On its `impl`, refuses the system clock, tokio's sleep and the like in the body.
+pub use blackops_macros::workflow;
+
+#[doc = include_str!("../docs/workflows.md")]
+pub mod workflow {
+    pub use blackops_core::workflow::{
+        Child, Either, Flow, HistoryEntry, ReplayProblem, ReplayReport, SendSignal, Signal,
+        SignalWait, Step, StepContext, StepError, Workflow, WorkflowError, WorkflowHandle, join,
+        join_all, race,
+    };
+}
+
 /// What a file of handlers needs.
 pub mod prelude {
+    pub use crate::workflow::{Flow, StepError, Workflow, WorkflowError};
     pub use crate::{
         Actor, App, Category, Decision, ExecutionContext, Handler, Inject, ManualActorProvider,
         Policy, Rejection, ScheduleContext, ScheduledActorProvider, authorize, deferred, limit,
-        operation, scheduled_by,
+        operation, scheduled_by, signal, workflow,
     };
 }
 
@@ -76,4 +92,5 @@ pub mod __private {
     pub use blackops_core::app::services::Need;
     pub use blackops_core::inventory;
     pub use blackops_core::rules::retry::RetryPolicy;
+    pub use blackops_core::workflow::SignalRegistration;
 }

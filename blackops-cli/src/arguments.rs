@@ -15,6 +15,7 @@ use crate::commands::maintenance::Maintenance;
 use crate::commands::operator::{Retry, Search};
 use crate::commands::queue::Queue;
 use crate::commands::worker::Worker;
+use crate::commands::workflow::Workflow;
 use crate::failure::Failure;
 use crate::output::Output;
 
@@ -66,6 +67,9 @@ pub(crate) enum Command {
     /// Start and look into operations
     #[command(subcommand)]
     Operation(Operation),
+    /// Start, signal and look into workflows
+    #[command(subcommand)]
+    Workflow(Workflow),
     /// Look at, pause and limit queues
     #[command(subcommand)]
     Queue(Queue),

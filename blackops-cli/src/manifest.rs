@@ -34,6 +34,7 @@ pub(crate) fn describe(registry: &Registry) -> Vec<Value> {
             "handler": definition.handler_name(),
             "policy": definition.policy_name(),
             "ephemeral": definition.ephemeral,
+        "workflow": definition.workflow,
             "schedule": definition.schedule.map(|it| json!({
                 "name": it.name, "cron": it.cron, "timezone": it.timezone,
             })),

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use chrono::{DateTime, FixedOffset, Offset, Utc};
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use crate::app::entry::Entry;
 use crate::authorization::Actor;
 use crate::client::Client;
+use crate::clock::Reading;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::interrupt::Interrupt;
@@ -77,9 +79,16 @@ pub(crate) struct Origin {
     pub trace: Option<TraceContext>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<Gate>,
+    /// The workflow that caused it waits for its end.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaited: bool,
 }
 
 impl Origin {
+    pub(crate) fn parent(&self) -> Option<OperationId> {
+        self.causation_id.filter(|_| self.awaited)
+    }
+
     pub(crate) fn encode(&self) -> Option<String> {
         (*self != Self::default()).then(|| serde_json::to_string(self).ok()).flatten()
     }
@@ -107,6 +116,9 @@ pub(crate) struct Live {
     pub interrupt: Interrupt,
     pub transaction: Slot,
     pub timeout: Duration,
+    pub lease: Uuid,
+    pub claim: u32,
+    pub reading: Reading,
 }
 
 impl fmt::Debug for ExecutionContext {

@@ -53,6 +53,8 @@ pub struct Error(Kind);
 enum Kind {
     Rejected(Rejection),
     Snoozed(Duration),
+    /// A workflow has decided how its claim ends.
+    Reported(Box<Report>),
     Failed(Cause, Box<dyn StdError + Send + Sync>),
 }
 
@@ -72,6 +74,10 @@ impl Error {
         Self(Kind::Snoozed(wait.min(MAX_DURATION)))
     }
 
+    pub(crate) fn reported(report: Report) -> Self {
+        Self(Kind::Reported(Box::new(report)))
+    }
+
     pub(crate) fn caused(cause: Cause, error: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
         Self(Kind::Failed(cause, error.into()))
     }
@@ -89,6 +95,7 @@ impl Error {
         match self.0 {
             Kind::Rejected(rejection) => Report::Rejected(rejection),
             Kind::Snoozed(wait) => Report::Snoozed(wait),
+            Kind::Reported(report) => *report,
             Kind::Failed(cause, _) => Report::Failed(cause, Some(self.to_string())),
         }
     }
@@ -107,6 +114,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Kind::Rejected(rejection) => rejection.fmt(f),
+            Kind::Reported(_) => f.write_str("the workflow has no outcome yet"),
             Kind::Snoozed(wait) => write!(f, "snoozed for {wait:?}"),
             Kind::Failed(_, error) => {
                 write!(f, "{error}")?;

@@ -45,6 +45,12 @@ words! {
         Cancelled = "operation.cancelled",
         /// It was asked to stop while an attempt was under way.
         CancelRequested = "operation.cancel_requested",
+        /// A workflow gave up its worker, to wait.
+        Waiting = "workflow.waiting",
+        /// A workflow's code and history were found to disagree.
+        Parked = "workflow.parked",
+        /// A workflow was asked to compensate and end.
+        WorkflowCancelRequested = "workflow.cancel_requested",
         /// After its end, a new operation was made to do its work again.
         Retried = "operation.retried",
     }
@@ -67,7 +73,7 @@ pub struct JournalEntry {
     /// The category of a rejection, or the cause of a failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub category: Option<String>,
-    /// The code of a rejection.
+    /// The code of a rejection, what a workflow waits for, or why it is parked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<String>,
     /// When the next attempt is due.
@@ -129,6 +135,25 @@ impl Inspection {
         &self.private
     }
 
+    /// What a waiting workflow waits for, or why a parked one is parked.
+    pub fn waiting_for(&self) -> Option<&str> {
+        let suspension =
+            self.timeline.iter().rfind(|it| matches!(it.event, Event::Waiting | Event::Parked));
+        suspension?.code.as_deref().filter(|_| matches!(self.state, State::Waiting | State::Parked))
+    }
+
+    /// Puts an event among those that are noted already, by its time.
+    fn insert(&mut self, event: Event, at: DateTime<Utc>) {
+        let is_end = |it: &JournalEntry| {
+            it.attempt.is_none() && !matches!(it.event, Event::Received | Event::Accepted)
+        };
+        let later = self.timeline.iter().position(|it| it.occurred_at > at || is_end(it));
+        let later = self.timeline.split_off(later.unwrap_or(self.timeline.len()).max(1));
+        self.note(event, later.first().map_or(at, |next| at.min(next.occurred_at)), None);
+        self.timeline
+            .extend(later.into_iter().map(|it| JournalEntry { sequence: it.sequence + 1, ..it }));
+    }
+
     /// Just the events of the timeline.
     pub fn events(&self) -> Vec<Event> {
         self.timeline.iter().map(|entry| entry.event).collect()
@@ -181,11 +206,16 @@ impl Inspection {
             State::Rejected => self.note(Event::Rejected, at, None),
             State::DeadLettered => self.note(Event::DeadLettered, at, None),
             State::Cancelled => self.note(Event::Cancelled, at, None),
+            State::Waiting => self.note(Event::Waiting, at, number),
+            State::Parked => self.note(Event::Parked, at, number),
             State::RetryScheduled => self.note(Event::RetryScheduled, at, number),
             _ => self.note(Event::Failed, at, None),
         };
-        (entry.category, entry.code, entry.retry_at) =
-            (attempt.category, attempt.code, attempt.retry_at);
+        (entry.category, entry.code, entry.retry_at) = (
+            attempt.category,
+            attempt.code,
+            attempt.retry_at.filter(|_| attempt.state != State::Waiting),
+        );
         match attempt.state {
             State::Completed => self.private.outcome = attempt.detail,
             _ => self.private.errors.extend(attempt.detail.map(|text| (attempt.number, text))),
@@ -265,6 +295,9 @@ async fn stored(tx: &mut Tx<'_>, id: OperationId) -> Fallible<Option<Inspection>
                 (inspection.state, inspection.attempts) = (State::Running, member.attempt);
             }
         }
+    }
+    if let Some(asked) = noted(Event::WorkflowCancelRequested) {
+        inspection.insert(asked.event, asked.occurred_at);
     }
     Ok(Some(inspection))
 }

@@ -70,6 +70,8 @@ pub mod transaction;
 pub mod word;
 #[cfg(feature = "runtime")]
 pub mod worker;
+#[cfg(feature = "runtime")]
+pub mod workflow;
 
 #[cfg(feature = "runtime")]
 pub use inventory;

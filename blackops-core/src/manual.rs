@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use crate::app::definition::{AnyValue, Inline};
 use crate::app::entry::Entry;
 use crate::authorization::Actor;
+use crate::client::enqueue::Enqueue;
 use crate::client::handle::outcome_of;
 use crate::client::submit::require_actor;
 use crate::codec;
@@ -135,6 +136,35 @@ impl Runtime {
         value: AnyValue,
         timing: Timing,
     ) -> Fallible<Task<ManualRun>> {
+        let actor = self.manual_actor(&entry)?;
+        self.start_root(entry, value, actor, timing.check()?).await
+    }
+
+    /// Starts a workflow for the actor that the manual provider gives.
+    #[doc(hidden)]
+    pub async fn start_manually(
+        &self,
+        entry: Arc<Entry>,
+        value: AnyValue,
+        id: Option<String>,
+    ) -> Fallible<OperationId> {
+        let name = entry.definition.name;
+        if !entry.definition.workflow {
+            return Err(RuntimeError::Input(format!(
+                "`{name}` is not a workflow; use `operation run`"
+            )));
+        }
+        let no_answer = |_| RuntimeError::Storage("the `ManualActorProvider` failed".into());
+        let actor = self.manual_actor(&entry)?.await.map_err(no_answer)?;
+        let start =
+            id.into_iter().fold(Enqueue::of(self, entry, None, vec![value]), Enqueue::with_key);
+        actor.into_iter().fold(start, Enqueue::actor).submit(|_, ids| ids[0]).await
+    }
+
+    fn manual_actor<'a>(
+        &'a self,
+        entry: &Entry,
+    ) -> Fallible<impl Future<Output = Result<Option<Actor>>> + use<'a>> {
         let name = entry.definition.name;
         let provider = match (&entry.definition.policy, &self.registry().manual_actors) {
             (None, _) => None,
@@ -146,11 +176,10 @@ impl Runtime {
                 )));
             }
         };
-        let actor = async {
+        Ok(async move {
             let Some(provider) = provider else { return Ok(None) };
             guarded(provider(name)).await.map_err(|error| error.because(Cause::AuthorizationError))
-        };
-        self.start_root(entry, value, actor, timing.check()?).await
+        })
     }
 
     async fn start_root(

@@ -10,6 +10,8 @@ pub enum Name {
     Schedule,
     OperationType,
     Queue,
+    Namespace,
+    Signal,
 }
 
 impl Name {
@@ -18,6 +20,8 @@ impl Name {
             Self::Schedule => ("schedule name", "", "reports.daily"),
             Self::OperationType => ("operation type", "_", "report.generate_daily"),
             Self::Queue => ("queue name", "_-", "mail.bulk"),
+            Self::Namespace => ("namespace", "_-", "billing"),
+            Self::Signal => ("signal name", "_", "payment.received"),
         };
         if name.len() > MAX_LENGTH {
             return Err(Mistake::new(
@@ -36,8 +40,8 @@ impl Name {
         let suggestion = if name.is_ascii() && !repaired.is_empty() { &repaired } else { example };
         let alphabet = match self {
             Self::Schedule => "lower-case letters and digits",
-            Self::OperationType => "lower-case letters, digits and `_`",
-            Self::Queue => "lower-case letters, digits, `_` and `-`",
+            Self::OperationType | Self::Signal => "lower-case letters, digits and `_`",
+            Self::Queue | Self::Namespace => "lower-case letters, digits, `_` and `-`",
         };
         Err(Mistake::new(
             format!("invalid {noun} {}", quoted(name)),

@@ -55,6 +55,9 @@ impl<'a> Progress<'a> {
     fn log(&self) {
         let Self { id, operation_type, state, attempt, category, code, .. } = *self;
         match (category, self.error) {
+            _ if state == State::Parked => {
+                tracing::error!(target: "blackops", %id, operation_type, reason = code, "parked")
+            }
             (None, _) => {
                 tracing::debug!(target: "blackops", %id, operation_type, attempt, "{state}")
             }

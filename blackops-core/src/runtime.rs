@@ -13,7 +13,7 @@ use crate::client::Client;
 use crate::error::{Fallible, RuntimeError};
 use crate::progress::Observer;
 use crate::runner::Heartbeat;
-use crate::store::Store;
+use crate::store::{Database, Store};
 
 /// An application and its database: what runs schedules, workers and inline operations.
 ///
@@ -38,7 +38,9 @@ pub(crate) struct Shared {
 
 impl Runtime {
     #[doc(hidden)]
-    pub fn new(registry: Registry, store: Store) -> Fallible<Self> {
+    pub async fn open(registry: Registry, database: Database) -> Fallible<Self> {
+        let store =
+            Store::open(database.with_default_namespace(registry.namespace.as_deref())?).await?;
         let handlers = Handle::try_current()
             .map_err(|_| RuntimeError::Configuration("BlackOps needs a tokio runtime".into()))?;
         Ok(Self(Arc::new(Shared {

@@ -73,7 +73,7 @@ impl TestApp {
         let clock = watch::Sender::new(DateTime::from_timestamp(START, 0).unwrap_or_default());
         database.clock = Clock::Manual(clock.clone());
         database.migrate().await?;
-        let runtime = Runtime::new(registry, crate::store::Store::open(database.clone()).await?)?;
+        let runtime = Runtime::open(registry, database.clone()).await?;
         Ok(Self { runtime, database, clock, folder })
     }
 

@@ -10,8 +10,8 @@ use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard, Notify};
 
 use crate::context::ExecutionContext;
 use crate::error::RuntimeError;
-use crate::store::Connection;
 use crate::store::handover::Handover;
+use crate::store::{Connection, Store};
 
 /// How long a handler may hold SQLite's only write lock.
 pub(crate) const SQLITE_LIMIT: Duration = Duration::from_secs(5);
@@ -109,6 +109,25 @@ impl Slot {
         })
     }
 
+    pub(crate) async fn begin<B: Backend>(
+        &self,
+        store: &Store,
+        timeout: Duration,
+    ) -> Result<HandlerTransaction<'_, B>, RuntimeError> {
+        let mut open = self.access()?;
+        if open.is_none() {
+            let handover = store.hand_over(timeout).await?;
+            if matches!(handover, Handover::Sqlite(..)) {
+                self.sqlite_locked.notify_one();
+            }
+            self.begun.store(true, SeqCst);
+            *open = Some(Box::new(handover));
+        }
+        MutexGuard::try_map(open, |open| B::unerase(open.as_mut()?.connection()))
+            .map(HandlerTransaction)
+            .map_err(|_| RuntimeError::Configuration(format!("the database is not {}", B::NAME)))
+    }
+
     pub(crate) fn take(&self) -> Option<Box<Handover>> {
         self.access().ok()?.take()
     }
@@ -131,17 +150,6 @@ impl ExecutionContext {
                 "an operation has no transaction before it is accepted".into(),
             ));
         };
-        let mut open = live.transaction.access()?;
-        if open.is_none() {
-            let handover = self.client.store().hand_over(live.timeout).await?;
-            if matches!(handover, Handover::Sqlite(..)) {
-                live.transaction.sqlite_locked.notify_one();
-            }
-            live.transaction.begun.store(true, SeqCst);
-            *open = Some(Box::new(handover));
-        }
-        MutexGuard::try_map(open, |open| B::unerase(open.as_mut()?.connection()))
-            .map(HandlerTransaction)
-            .map_err(|_| RuntimeError::Configuration(format!("the database is not {}", B::NAME)))
+        live.transaction.begin(self.client.store(), live.timeout).await
     }
 }

@@ -6,8 +6,8 @@ use syn::parse::{ParseStream, Parser};
 use syn::{Data, DeriveInput, Meta, parse_quote};
 
 use crate::arguments::Errors;
-use crate::expand;
 use crate::spec::Spec;
+use crate::{body, expand};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -16,11 +16,18 @@ pub(crate) enum Kind {
     Deferred,
     Authorize,
     Limit,
+    Workflow,
 }
 
 impl Kind {
-    const ALL: [Self; 5] =
-        [Self::Operation, Self::ScheduledBy, Self::Deferred, Self::Authorize, Self::Limit];
+    const ALL: [Self; 6] = [
+        Self::Operation,
+        Self::ScheduledBy,
+        Self::Deferred,
+        Self::Authorize,
+        Self::Limit,
+        Self::Workflow,
+    ];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -29,6 +36,7 @@ impl Kind {
             Self::Deferred => "deferred",
             Self::Authorize => "authorize",
             Self::Limit => "limit",
+            Self::Workflow => "workflow",
         }
     }
 
@@ -65,6 +73,10 @@ pub(crate) fn apply(kind: Kind, arguments: TokenStream, tokens: TokenStream) -> 
     let mut errors = Errors::default();
     let mut attributes = vec![Attribute { kind, span: Span::call_site(), arguments }];
     attributes.extend(others.iter_mut().filter_map(|other| take_in(other, &mut errors)));
+    if kind == Kind::Workflow && attributes.len() == 1 && body::is_impl(&rest) {
+        let checked = body::expand(attributes.remove(0).arguments, rest);
+        return quote!(#(#others)* #checked);
+    }
     let refuse = |problem: &str, help: &str| {
         let mut errors = Errors::default();
         errors.add(Span::call_site(), format!("`#[{}]` {problem}", kind.name()), help);

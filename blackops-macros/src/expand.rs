@@ -26,10 +26,17 @@ pub(crate) fn operation(item: &DeriveInput, spec: &Spec, errors: &mut Errors) ->
     let name = spec.name.as_ref().or(spec.schedule.as_ref().map(|schedule| &schedule.name));
     let name = name.map_or(String::new(), LitStr::value);
     let place = quote!(::core::concat!(::core::file!(), ":", ::core::line!()));
-    let definition = quote!(::blackops::__private::Definition::new::<#handler>(#name, #place));
+    let constructor = if spec.workflow { quote!(workflow) } else { quote!(new) };
+    let definition =
+        quote!(::blackops::__private::Definition::#constructor::<#handler>(#name, #place));
 
     // Spanned, so that an unmet bound points at the struct or the policy.
-    let value = quote_spanned!(handler.span()=> <#handler as ::blackops::Handler>::Value);
+    let value = match spec.workflow {
+        true => {
+            quote_spanned!(handler.span()=> <#handler as ::blackops::workflow::Workflow>::Value)
+        }
+        false => quote_spanned!(handler.span()=> <#handler as ::blackops::Handler>::Value),
+    };
     let ephemeral = spec.ephemeral.then(|| quote!(.ephemeral()));
     let deferred = spec.deferred.as_ref().map(deferred);
     let scheduled = spec.schedule.as_ref().map(

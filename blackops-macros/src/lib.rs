@@ -5,8 +5,10 @@
 
 mod arguments;
 mod attribute;
+mod body;
 mod expand;
 mod inject;
+mod signal;
 mod spec;
 
 use proc_macro::TokenStream;
@@ -36,6 +38,16 @@ pub fn authorize(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn limit(arguments: TokenStream, item: TokenStream) -> TokenStream {
     attribute::apply(Kind::Limit, arguments.into(), item.into()).into()
+}
+
+#[proc_macro_attribute]
+pub fn workflow(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    attribute::apply(Kind::Workflow, arguments.into(), item.into()).into()
+}
+
+#[proc_macro_attribute]
+pub fn signal(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    signal::expand(arguments.into(), item.into()).into()
 }
 
 #[proc_macro_derive(Inject)]

@@ -16,6 +16,7 @@ use crate::attribute::{Attribute, Kind};
 pub(crate) struct Spec {
     pub name: Option<LitStr>,
     pub ephemeral: bool,
+    pub workflow: bool,
     pub schedule: Option<Schedule>,
     pub deferred: Option<Deferred>,
     pub policy: Option<Type>,
@@ -60,7 +61,14 @@ impl Spec {
             match attribute.kind {
                 Kind::Operation => (spec.name, ephemeral) = operation(attribute, errors),
                 Kind::ScheduledBy => spec.schedule = schedule(attribute, errors),
-                Kind::Deferred => spec.deferred = Some(deferred(attribute, errors)),
+                Kind::Deferred | Kind::Workflow if spec.deferred.is_some() => errors.add(
+                    attribute.span,
+                    "a workflow is deferred already",
+                    "remove `#[deferred]`, and give its keys to `#[workflow]`",
+                ),
+                Kind::Deferred | Kind::Workflow => {
+                    spec.deferred = Some(deferred(attribute, errors))
+                }
                 Kind::Authorize => spec.policy = policy(attribute, errors),
                 Kind::Limit => spec.limit = Some(limit(attribute, errors)),
             }
@@ -82,7 +90,11 @@ impl Spec {
                 "add `#[deferred]`",
             );
         }
-        let unattended = [(Kind::ScheduledBy, "scheduled"), (Kind::Deferred, "deferred")];
+        let unattended = [
+            (Kind::ScheduledBy, "scheduled"),
+            (Kind::Deferred, "deferred"),
+            (Kind::Workflow, "a workflow"),
+        ];
         if let (Some(span), Some((_, word))) =
             (ephemeral, unattended.iter().find(|it| seen.contains(&it.0)))
         {
@@ -92,7 +104,7 @@ impl Spec {
                 "remove `ephemeral`: the outcome is never stored, so it needs a caller who is waiting",
             );
         }
-        Self { ephemeral: ephemeral.is_some(), ..spec }
+        Self { ephemeral: ephemeral.is_some(), workflow: seen.contains(&Kind::Workflow), ..spec }
     }
 }
 

@@ -1,13 +1,9 @@
 //! `dev`: everything in one process, with progress that a person can follow.
 
-use std::time::Duration;
-
 use blackops_core::app::App;
 use blackops_core::progress::Progress;
-use blackops_core::runtime::Runtime;
-use chrono::{Timelike, Utc};
+use chrono::Utc;
 use serde_json::json;
-use tokio::task::JoinSet;
 
 use super::{Session, database, schedule};
 use crate::failure::{Exit, Failure};
@@ -37,8 +33,9 @@ pub(super) async fn run(session: &Session, app: App, once: bool) -> Exit {
             schedule::summary(&runtime.schedules().await?)
         ));
         let worker = signals.supervise(runtime.worker().start());
-        let (worker, ()) = tokio::join!(worker, every_minute(runtime, &signals));
-        return session.output.ok(json!({ "worker": worker? }), || "Stopped.");
+        let (worker, ()) =
+            tokio::try_join!(worker, signals.supervise(runtime.scheduler().start()))?;
+        return session.output.ok(json!({ "worker": worker }), || "Stopped.");
     }
 
     let scheduled = signals.supervise(runtime.scheduler().run_once()).await?;
@@ -52,25 +49,6 @@ pub(super) async fn run(session: &Session, app: App, once: bool) -> Exit {
         format!("{note}\n{}", schedule::summary(&schedules))
     });
     Ok(failed.into())
-}
-
-/// Runs overlap, so that a slow inline handler does not hold up the next minute.
-async fn every_minute(runtime: &Runtime, signals: &Signals) {
-    let mut runs = JoinSet::new();
-    loop {
-        let (run, watcher) = (runtime.scheduler().run_once(), signals.clone());
-        runs.spawn(async move {
-            if let Err(error) = watcher.supervise(run).await {
-                warn(format_args!("error: {error}"));
-            }
-        });
-        while runs.try_join_next().is_some() {}
-        tokio::select! {
-            () = tokio::time::sleep(Duration::from_secs((60 - Utc::now().second()).into())) => {}
-            () = signals.received() => break,
-        }
-    }
-    runs.join_all().await;
 }
 
 fn describe(progress: &Progress<'_>) -> String {

@@ -47,6 +47,8 @@ struct Body<'a> {
     operation: Subject<'a>,
     state: State,
     queue: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    waiting_for: Option<&'a str>,
     attempts: u32,
     correlation_id: OperationId,
     causation_id: Option<OperationId>,
@@ -101,6 +103,7 @@ pub(super) async fn operation(session: &Session, app: App, id: &str, reveal: boo
         operation: Subject::of(&it),
         state: it.state,
         queue: it.queue.as_deref(),
+        waiting_for: it.waiting_for(),
         attempts: it.attempts,
         correlation_id: it.correlation_id,
         causation_id: it.causation_id,
@@ -119,6 +122,10 @@ fn text(it: &Inspection, reveal: bool) -> String {
         ("operation", Some(it.id.to_string())),
         ("type", Some(format!("{} ({})", it.operation_type, it.strategy))),
         ("state", Some(it.state.to_string())),
+        (
+            if it.state == State::Parked { "because" } else { "waits for" },
+            it.waiting_for().map(Into::into),
+        ),
         ("queue", it.queue.clone()),
         ("schedule", slot),
         ("caused by", it.causation_id.map(|id| id.to_string())),

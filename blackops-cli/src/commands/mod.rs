@@ -11,13 +11,13 @@ pub(crate) mod operator;
 pub(crate) mod queue;
 mod schedule;
 pub(crate) mod worker;
+pub(crate) mod workflow;
 
 use std::sync::OnceLock;
 
 use blackops_core::app::App;
 use blackops_core::app::registry::Registry;
 use blackops_core::runtime::Runtime;
-use blackops_core::store::Store;
 
 use crate::arguments::{Build, Cli, Command, Global, Journal, Operation, Schedule};
 use crate::failure::{Exit, Failure};
@@ -41,7 +41,7 @@ impl Session {
     }
 
     async fn open(&self, registry: Registry) -> Result<&Runtime, Failure> {
-        let runtime = Runtime::new(registry, Store::open(self.global.database()?).await?)?;
+        let runtime = Runtime::open(registry, self.global.database()?).await?;
         Ok(self.runtime.get_or_init(|| runtime))
     }
 
@@ -81,6 +81,7 @@ async fn dispatch(session: &Session, app: App, command: Command) -> Exit {
             Schedule::Repair { name } => schedule::repair(session, app, &name).await,
         },
         Command::Worker(command) => worker::run(session, app, command).await,
+        Command::Workflow(command) => workflow::run(session, app, command).await,
         Command::Queue(command) => queue::run(session, app, command).await,
         Command::Maintenance(command) => maintenance::run(session, app, command).await,
         Command::Operation(command) => match command {

@@ -22,7 +22,17 @@ pub(super) fn list(session: &Session, app: App) -> Exit {
             let it = &entry.definition;
             [
                 it.name.to_owned(),
-                format!("{}{}", it.strategy, if it.ephemeral { ", ephemeral" } else { "" }),
+                format!(
+                    "{}{}",
+                    it.strategy,
+                    if it.ephemeral {
+                        ", ephemeral"
+                    } else if it.workflow {
+                        ", workflow"
+                    } else {
+                        ""
+                    }
+                ),
                 cell(it.schedule.map(|schedule| schedule.name)),
                 cell(it.policy_name()),
                 it.place.to_owned(),

@@ -4,7 +4,7 @@ use blackops_core::app::App;
 use blackops_core::duration::parse_duration;
 use blackops_core::id::OperationId;
 use blackops_core::mistake::{Mistake, quoted};
-use blackops_core::operator::Filter;
+use blackops_core::operator::{Filter, Page};
 use blackops_core::rules::lifecycle::State;
 use blackops_core::word::Word;
 use chrono::{DateTime, Utc};
@@ -42,7 +42,7 @@ impl Conditions {
 
 #[derive(Args)]
 pub(crate) struct Search {
-    /// Only this state: accepted, running, retry_scheduled, completed, rejected, failed,
+    /// Only this state: accepted, running, retry_scheduled, waiting, parked, completed, rejected, failed,
     /// dead_lettered or cancelled
     #[arg(long, value_parser = parse_state)]
     state: Option<State>,
@@ -77,15 +77,25 @@ fn parse_moment(text: &str) -> Result<DateTime<Utc>, Mistake> {
 
 fn parse_state(text: &str) -> Result<State, Mistake> {
     State::from_word(&text.trim().to_lowercase().replace('-', "_")).ok_or_else(|| {
-        let help = "the states are accepted, running, retry_scheduled, completed, rejected, failed, \
+        let help = "the states are accepted, running, retry_scheduled, waiting, parked, completed, rejected, failed, \
                     dead_lettered and cancelled";
         Mistake::new(format!("unknown state {}", quoted(text)), help)
     })
 }
 
+impl Search {
+    pub(super) fn filter(self) -> (Filter, usize) {
+        (self.conditions.filter().state(self.state).before(self.before), self.limit)
+    }
+}
+
+pub(super) fn more(page: &Page) -> String {
+    page.next.map(|next| format!("\n\nFor more, add --before {next}")).unwrap_or_default()
+}
+
 pub(super) async fn search(session: &Session, app: App, search: Search) -> Exit {
-    let filter = search.conditions.filter().state(search.state).before(search.before);
-    let page = session.connect(app).await?.search(filter, search.limit).await?;
+    let (filter, limit) = search.filter();
+    let page = session.connect(app).await?.search(filter, limit).await?;
     session.output.ok(&page, || {
         let rows = page.operations.iter().map(|it| {
             [
@@ -98,10 +108,8 @@ pub(super) async fn search(session: &Session, app: App, search: Search) -> Exit 
                 seconds(it.received_at),
             ]
         });
-        let more =
-            page.next.map(|next| format!("\n\nFor more, add --before {next}")).unwrap_or_default();
         table(["OPERATION", "TYPE", "QUEUE", "STATE", "ATTEMPTS", "CATEGORY", "RECEIVED"], rows)
-            + &more
+            + &more(&page)
     })
 }
 

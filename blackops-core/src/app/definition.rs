@@ -5,6 +5,7 @@
 
 use std::any::{Any, TypeId, type_name};
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use futures_util::future::BoxFuture;
 use serde::Serialize;
@@ -19,6 +20,7 @@ use crate::handler::{Error, Handler, Rejection, Result};
 use crate::rules::lifecycle::Strategy;
 use crate::rules::limit::Limit;
 use crate::rules::retry::RetryPolicy;
+use crate::workflow::{AnyWorkflow, Workflow};
 
 /// A struct that the operation attributes have registered.
 #[diagnostic::on_unimplemented(
@@ -98,11 +100,21 @@ pub(crate) struct Recipe<T: ?Sized> {
 }
 
 impl<T: ?Sized> Recipe<T> {
-    pub(crate) async fn make(&self, services: &Services) -> Result<Box<T>> {
-        for need in (self.needs)() {
-            services.prepare(need).await?;
+    /// Racing callers each make one and all but the first drop theirs. Making them wait could leave
+    /// one queued behind a handler that blocks its thread.
+    pub(crate) async fn once<'a>(
+        &self,
+        cell: &'a OnceLock<Box<T>>,
+        services: &Services,
+    ) -> Result<&'a T> {
+        if let Some(made) = cell.get() {
+            return Ok(made);
         }
-        (self.make)(services)
+        for need in (self.needs)() {
+            Box::pin(services.prepare(need)).await?;
+        }
+        let made = (self.make)(services)?;
+        Ok(cell.get_or_init(|| made))
     }
 }
 
@@ -128,6 +140,7 @@ pub struct Definition {
     pub place: &'static str,
     pub strategy: Strategy,
     pub ephemeral: bool,
+    pub workflow: bool,
     pub schedule: Option<Schedule>,
     pub options: Options,
     pub(crate) handler: Recipe<dyn AnyHandler>,
@@ -137,26 +150,47 @@ pub struct Definition {
     pub(crate) validate: fn(&AnyValue) -> Result<(), Rejection>,
 }
 
+type Make = fn(&Services) -> Result<Box<dyn AnyHandler>>;
+
 impl Definition {
     pub fn new<H: Handler + Inject>(name: &'static str, place: &'static str) -> Self {
+        Self::of::<H, H::Value>(
+            name,
+            place,
+            |it| Ok(Box::new(H::inject(it)?)),
+            |it| H::validate(value_of(it)),
+        )
+    }
+
+    pub fn workflow<W: Workflow + Inject>(name: &'static str, place: &'static str) -> Self {
+        let make: Make = |services| Ok(Box::new(AnyWorkflow::new(W::inject(services)?)));
         Self {
-            type_id: TypeId::of::<H>(),
+            workflow: true,
+            ..Self::of::<W, W::Value>(name, place, make, |it| W::validate(value_of(it)))
+        }
+    }
+
+    fn of<T: Inject, V: Serialize + DeserializeOwned + Send + Sync + 'static>(
+        name: &'static str,
+        place: &'static str,
+        make: Make,
+        validate: fn(&AnyValue) -> Result<(), Rejection>,
+    ) -> Self {
+        Self {
+            type_id: TypeId::of::<T>(),
             limit: None,
             name,
             place,
             strategy: Strategy::Inline,
             ephemeral: false,
+            workflow: false,
             schedule: None,
             options: Options::DEFAULT,
-            handler: Recipe {
-                name: type_name::<H>(),
-                needs: H::needs,
-                make: |services| Ok(Box::new(H::inject(services)?)),
-            },
+            handler: Recipe { name: type_name::<T>(), needs: T::needs, make },
             policy: None,
-            decode: decode::<H::Value>,
-            encode: encode::<H::Value>,
-            validate: |value| H::validate(own(value.downcast_ref())),
+            decode: decode::<V>,
+            encode: encode::<V>,
+            validate,
         }
     }
 
@@ -203,6 +237,10 @@ fn own<T>(value: Option<T>) -> T {
     value.expect("a value has the type of its definition")
 }
 
+pub(crate) fn into_value<V: 'static>(value: AnyValue) -> V {
+    *own(value.downcast().ok())
+}
+
 fn decode<V: DeserializeOwned + Send + Sync + 'static>(json: &str) -> serde_json::Result<AnyValue> {
     Ok(Box::new(serde_json::from_str::<V>(json)?))
 }
@@ -218,6 +256,10 @@ pub(crate) trait AnyHandler: Send + Sync {
         value: AnyValue,
         context: &'a ExecutionContext,
     ) -> BoxFuture<'a, Result<String>>;
+
+    fn as_workflow(&self) -> Option<&AnyWorkflow> {
+        None
+    }
 }
 
 impl<H: Handler> AnyHandler for H {
@@ -227,7 +269,7 @@ impl<H: Handler> AnyHandler for H {
         context: &'a ExecutionContext,
     ) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
-            let outcome = self.handle(*own(value.downcast().ok()), context).await?;
+            let outcome = self.handle(into_value(value), context).await?;
             // The work is done, so another attempt would only repeat it.
             codec::encode("outcome", &outcome).map_err(Error::permanent)
         })

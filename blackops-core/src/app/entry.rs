@@ -2,8 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tokio::sync::OnceCell;
-
 use super::definition::{AnyHandler, AnyPolicy, AnyValue, Definition, KeyLimit, Options};
 use super::services::Services;
 use crate::authorization::Decision;
@@ -14,17 +12,18 @@ use crate::handler::{Category, Error, Rejection, Result};
 use crate::hash::short_hash;
 use crate::id::OperationId;
 use crate::panics::guarded;
-use crate::rules::lifecycle::{Cause, Strategy};
+use crate::rules::lifecycle::{Cause, Report, Strategy, Suspension};
 use crate::rules::limit::Gate;
 use crate::rules::retry::RetryPolicy;
 use crate::store::lanes::Lane;
 use crate::store::operations::NewOperation;
+use crate::workflow::AnyWorkflow;
 
 pub struct Entry {
     pub definition: Definition,
     pub(crate) services: Services,
-    handler: OnceCell<Box<dyn AnyHandler>>,
-    policy: OnceCell<Box<dyn AnyPolicy>>,
+    handler: OnceLock<Box<dyn AnyHandler>>,
+    policy: OnceLock<Box<dyn AnyPolicy>>,
     calendar: OnceLock<Fallible<Calendar>>,
 }
 
@@ -49,12 +48,17 @@ impl Entry {
 
     /// The lane of this operation when it is deferred with `options`, or else is inline.
     pub(crate) fn lane(&self, namespace: &str, options: &Options) -> Arc<Lane> {
-        let Definition { name, strategy, limit, .. } = &self.definition;
+        let Definition { name, strategy, limit, workflow, .. } = &self.definition;
         Arc::new(match strategy {
             Strategy::Inline => Lane::inline(namespace, name),
-            Strategy::Deferred => {
-                Lane::new(namespace, &options.queue, name, options.priority, limit.is_some())
-            }
+            Strategy::Deferred => Lane::new(
+                namespace,
+                &options.queue,
+                name,
+                options.priority,
+                limit.is_some(),
+                *workflow,
+            ),
         })
     }
 
@@ -91,19 +95,25 @@ impl Entry {
 
     /// Gives the outcome's JSON.
     pub(crate) async fn attempt(&self, json: String, context: &ExecutionContext) -> Result<String> {
-        let value = (self.definition.decode)(&json)
-            .map_err(|error| Error::caused(Cause::Undecodable, error))?;
+        let value = (self.definition.decode)(&json).map_err(|error| match &context.live {
+            // A run that has begun may have had effects, so it waits for code that can finish it.
+            Some(live) if self.definition.workflow && live.claim > 1 => {
+                let reason = "its value does not fit its type in the code".into();
+                Error::reported(Report::Suspended(Suspension::parked(reason, live.reading.time)))
+            }
+            _ => Error::caused(Cause::Undecodable, error),
+        })?;
         drop(json);
         self.authorize(&value, context).await?;
-        let handler = match self.handler.get() {
-            Some(handler) => handler,
-            // Boxed, so that every attempt's future is not as large as the first one's.
-            None => {
-                let make = || self.definition.handler.make(&self.services);
-                Box::pin(self.handler.get_or_try_init(make)).await?
-            }
-        };
-        handler.call(value, context).await
+        self.handler().await?.call(value, context).await
+    }
+
+    async fn handler(&self) -> Result<&dyn AnyHandler> {
+        self.definition.handler.once(&self.handler, &self.services).await
+    }
+
+    pub(crate) async fn workflow(&self) -> Result<Option<&AnyWorkflow>> {
+        Ok(self.handler().await?.as_workflow())
     }
 
     async fn authorize(&self, value: &AnyValue, context: &ExecutionContext) -> Result<()> {
@@ -112,7 +122,7 @@ impl Entry {
             return Err(Rejection::new(Category::Unauthorized, "authorization.no_actor").into());
         };
         let decision = Box::pin(guarded(async {
-            let policy = self.policy.get_or_try_init(|| recipe.make(&self.services)).await?;
+            let policy = recipe.once(&self.policy, &self.services).await?;
             policy.ask(actor, value, context).await
         }));
         match decision.await.map_err(|error| error.because(Cause::AuthorizationError))? {

@@ -21,7 +21,7 @@ use crate::error::RuntimeError;
 use crate::handler::Result;
 use crate::operator::Retention;
 use crate::runtime::Runtime;
-use crate::store::{Database, Store};
+use crate::store::Database;
 
 type Provider<T> = Box<dyn Fn(T) -> BoxFuture<'static, Result<Option<Actor>>> + Send + Sync>;
 pub(crate) type ScheduledActors = Provider<ScheduleContext>;
@@ -35,6 +35,7 @@ pub struct App {
     scheduled_actors: Option<ScheduledActors>,
     manual_actors: Option<ManualActors>,
     retention: Retention,
+    namespace: Option<String>,
     only: Option<HashMap<TypeId, fn() -> Definition>>,
 }
 
@@ -85,6 +86,13 @@ impl App {
         self
     }
 
+    /// Keeps the application's operations, schedules, queues and keys apart from those of others in
+    /// the same database. Without it the namespace is `BLACKOPS_NAMESPACE`, or else `default`.
+    pub fn namespace(mut self, name: impl Into<String>) -> Self {
+        self.namespace = Some(name.into());
+        self
+    }
+
     /// Says how long `maintenance run` keeps history. Without it, nothing is ever deleted.
     pub fn retention(mut self, retention: Retention) -> Self {
         self.retention = retention;
@@ -105,8 +113,7 @@ impl App {
     /// If a name is used twice, a service or provider is missing, or the database cannot be
     /// reached or has not been migrated.
     pub async fn connect(self, database: Database) -> Result<Runtime, RuntimeError> {
-        let registry = Registry::new(self)?;
-        Runtime::new(registry, Store::open(database).await?)
+        Runtime::open(Registry::new(self)?, database).await
     }
 }
 

@@ -9,12 +9,14 @@ use super::services::Services;
 use super::{App, ManualActors, ScheduledActors};
 use crate::error::{Fallible, RuntimeError};
 use crate::mistake::{nearest, quoted};
+use crate::name::Name;
 use crate::operator::Retention;
 
 pub struct Registry {
     entries: BTreeMap<&'static str, Arc<Entry>>,
     pub(crate) services: Services,
     pub retention: Retention,
+    pub namespace: Option<String>,
     pub(crate) scheduled_actors: Option<ScheduledActors>,
     pub(crate) manual_actors: Option<ManualActors>,
 }
@@ -31,6 +33,8 @@ impl Registry {
 
         let mut problems = duplicates(&definitions);
         problems.extend(unequal_limits(&definitions));
+        let namespace = app.namespace.as_deref().and_then(|name| Name::Namespace.check(name).err());
+        problems.extend(namespace.map(|mistake| mistake.to_string()));
         if definitions.is_empty() {
             problems.push(
                 "the application has no operations; if they are in another crate, name it in the \
@@ -59,6 +63,7 @@ impl Registry {
             entries: definitions.into_iter().map(entry).collect(),
             services,
             retention: app.retention,
+            namespace: app.namespace,
             scheduled_actors: app.scheduled_actors,
             manual_actors: app.manual_actors,
         })
@@ -91,6 +96,7 @@ impl Registry {
 pub fn unknown<'a>(noun: &str, name: &str, known: impl Iterator<Item = &'a str>) -> RuntimeError {
     let help = match nearest(name, known) {
         Some(near) => format!("did you mean `{near}`?"),
+        None if noun == "signal" => "a signal is a type with `#[signal(\"…\")]`".into(),
         None => format!("`{noun} list` shows those that it has"),
     };
     // What stands in the place of a name may be a value, which is private.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -11,6 +12,7 @@ use super::Client;
 use super::handle::Handle;
 use super::submit::Submission;
 use crate::app::definition::{AnyValue, Deferred, value_of};
+use crate::app::entry::Entry;
 use crate::authorization::Actor;
 use crate::context::ExecutionContext;
 use crate::error::RuntimeError;
@@ -70,7 +72,30 @@ impl<'a, T> Enqueue<'a, T> {
         values: impl IntoIterator<Item = H::Value>,
     ) -> Self {
         let values = values.into_iter().map(|value| Box::new(value) as AnyValue).collect();
-        Self(Submission::new(client, client.entry::<H>(), parent, values), PhantomData)
+        Self::of(client, client.entry::<H>(), parent, values)
+    }
+
+    pub(crate) fn of(
+        client: &'a Client,
+        entry: Arc<Entry>,
+        parent: Option<&'a ExecutionContext>,
+        values: Vec<AnyValue>,
+    ) -> Self {
+        Self(Submission::new(client, entry, parent, values), PhantomData)
+    }
+
+    pub(crate) fn with_key(mut self, key: String) -> Self {
+        self.0.keys = vec![key];
+        self
+    }
+
+    /// `finish` is given an id for each value.
+    pub(crate) async fn submit(
+        self,
+        finish: fn(&Client, Vec<OperationId>) -> T,
+    ) -> Result<T, RuntimeError> {
+        let client = self.0.client;
+        Ok(finish(client, self.0.submit().await?))
     }
 
     /// Puts it in another queue.
@@ -145,9 +170,8 @@ impl<H> Enqueue<'_, Handle<H>> {
     /// Makes the enqueue safe to repeat. For one type of operation, the same key and value give the
     /// first operation's handle, even after it has ended. Another value is a
     /// [`RuntimeError::KeyConflict`].
-    pub fn idempotency_key(mut self, key: impl Into<String>) -> Self {
-        self.0.keys = vec![key.into()];
-        self
+    pub fn idempotency_key(self, key: impl Into<String>) -> Self {
+        self.with_key(key.into())
     }
 }
 
@@ -164,8 +188,7 @@ impl<'a, H: 'static> IntoFuture for Enqueue<'a, Handle<H>> {
     type IntoFuture = BoxFuture<'a, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let client = self.0.client;
-        Box::pin(async move { Ok(Handle::new(client, self.0.submit().await?[0])) })
+        Box::pin(self.submit(|client, ids| Handle::new(client, ids[0])))
     }
 }
 
@@ -174,9 +197,9 @@ impl<'a, H: 'static> IntoFuture for Enqueue<'a, Vec<Handle<H>>> {
     type IntoFuture = BoxFuture<'a, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let client = self.0.client;
-        let handle = move |id: OperationId| Handle::new(client, id);
-        Box::pin(async move { Ok(self.0.submit().await?.into_iter().map(handle).collect()) })
+        Box::pin(
+            self.submit(|client, ids| ids.into_iter().map(|id| Handle::new(client, id)).collect()),
+        )
     }
 }
 

@@ -49,7 +49,7 @@ impl<H: Operation + Handler> Handle<H> {
     /// not committed. [`RuntimeError::Input`] if it is of another type.
     pub async fn outcome(&self) -> Result<H::Outcome, RuntimeError> {
         let operation_type = self.client.entry::<H>().definition.name;
-        outcome_of::<H>(self.id, self.client.0.waiter.end_of(self.id, operation_type).await?)
+        outcome_of::<H>(self.id, self.client.end_of(self.id, operation_type).await?)
     }
 }
 

@@ -18,9 +18,12 @@ use crate::app::definition::Operation;
 use crate::app::entry::Entry;
 use crate::app::registry::Registry;
 use crate::app::services::Services;
-use crate::error::RuntimeError;
+use crate::error::{Fallible, RuntimeError};
+use crate::id::OperationId;
+use crate::store::settle::Attempt;
 use crate::store::{AnyPool, Database, Store};
 use crate::sync::Lock;
+use crate::workflow::Scribe;
 
 /// Enqueues operations, waits for them, and does what operators do. It needs no handler's services.
 ///
@@ -39,6 +42,7 @@ struct Shared {
     /// Apart, because a key may have to wait for someone else's transaction.
     keyed: Batcher,
     waiter: Waiter,
+    scribe: Scribe,
 }
 
 impl Client {
@@ -80,6 +84,7 @@ impl Client {
             plain: Batcher::new(producer.clone()),
             keyed: Batcher::new(producer.clone()),
             waiter: Waiter::new(store.clone()),
+            scribe: Scribe::new(store.clone()),
             entries: Lock::new(entries),
             committed_lanes: Lock::default(),
             store,
@@ -90,6 +95,19 @@ impl Client {
 
     pub(crate) fn store(&self) -> &Store {
         &self.0.store
+    }
+
+    pub(crate) fn scribe(&self) -> &Scribe {
+        &self.0.scribe
+    }
+
+    /// Waits for an operation's last attempt.
+    pub(crate) async fn end_of(
+        &self,
+        id: OperationId,
+        operation_type: &'static str,
+    ) -> Fallible<Attempt> {
+        self.0.waiter.end_of(id, operation_type).await
     }
 
     pub(crate) fn entry<H: Operation>(&self) -> Arc<Entry> {

@@ -11,6 +11,7 @@ use crate::store::locate::Waiting;
 use crate::store::operations::Values;
 use crate::store::settle::{Attempt, Settlement};
 use crate::store::{Store, Tx};
+use crate::workflow::mail;
 
 /// An operation changes places at most once in each round, so this many misses mean damage.
 const MAX_ROUNDS: usize = 100;
@@ -20,7 +21,7 @@ impl Client {
     ///
     /// One that waits is `Cancelled` at once. One that is `Running` is told to stop within a second,
     /// and ends as cancelled unless it completes first; it is never retried. One that has ended
-    /// stays as it is.
+    /// stays as it is. A workflow that has begun is told, and runs on to compensate.
     ///
     /// # Errors
     ///
@@ -46,8 +47,9 @@ async fn cancel(store: Store, id: OperationId) -> Fallible<State> {
 async fn try_cancel(tx: &mut Tx<'_>, id: OperationId) -> Fallible<Option<State>> {
     let operation = tx.operations([id].into_iter(), Values::Without).await?.remove(&id);
     let operation = operation.ok_or(RuntimeError::NotFound(id))?;
-    if tx.lanes([operation.lane].into_iter()).await?.is_empty() {
-        return Err(RuntimeError::NotFound(id));
+    let workflow = tx.lane_of(id).await?.ok_or(RuntimeError::NotFound(id))?.workflow;
+    if workflow {
+        tx.lock_operations(vec![id]).await?;
     }
     let last = tx.last_attempts(vec![id], Values::Without).await?.remove(&id);
     if let Some(last) = last.as_ref().filter(|last| last.state.has_ended()) {
@@ -55,7 +57,17 @@ async fn try_cancel(tx: &mut Tx<'_>, id: OperationId) -> Fallible<Option<State>>
     }
 
     let origin = Origin::decode(operation.origin.as_deref()).unwrap_or_default();
-    let taken = match tx.locate(id, operation.lane, last.as_ref()).await? {
+    let waiting = tx.locate(id, operation.lane, last.as_ref()).await?;
+    // A workflow that has begun gets to compensate, unless it is parked and so cannot run.
+    let cannot_compensate =
+        waiting.is_some() && last.as_ref().is_none_or(|it| it.state == State::Parked);
+    if workflow && !cannot_compensate {
+        if !tx.note(Event::WorkflowCancelRequested, vec![(id, None)]).await?.is_empty() {
+            mail::cancel(tx, id).await?;
+        }
+        return Ok(Some(State::Running));
+    }
+    let taken = match waiting {
         None => return ask_to_stop(tx, id, last.map_or(1, |last| last.claim + 1)).await,
         Some(Waiting::Queued(place)) => tx.take_at(place).await?,
         Some(Waiting::Parked) => {
@@ -74,9 +86,18 @@ async fn try_cancel(tx: &mut Tx<'_>, id: OperationId) -> Fallible<Option<State>>
             tx.now(),
         )
     };
-    let (scheduled, gate) = (origin.schedule.is_some(), origin.gate);
-    tx.settle(&[&Settlement { id, track: 0, scheduled, ephemeral: false, gate, attempt }], &[])
-        .await?;
+    let (scheduled, gate, parent) = (origin.schedule.is_some(), origin.gate, origin.parent());
+    let settlement = Settlement {
+        id,
+        track: 0,
+        scheduled,
+        ephemeral: false,
+        gate,
+        parent,
+        unread: None,
+        attempt,
+    };
+    tx.settle(&[&settlement], &[]).await?;
     Ok(Some(State::Cancelled))
 }
 

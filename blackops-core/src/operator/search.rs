@@ -25,6 +25,7 @@ pub struct Filter {
     pub(super) state: Option<State>,
     operation_type: Option<String>,
     queue: Option<String>,
+    workflows: bool,
     since: Option<DateTime<Utc>>,
     until: Option<DateTime<Utc>>,
     pub(super) before: Option<OperationId>,
@@ -44,6 +45,11 @@ impl Filter {
     /// Those of one type.
     pub fn operation_type(self, operation_type: impl Into<String>) -> Self {
         Self { operation_type: Some(operation_type.into()), ..self }
+    }
+
+    /// Only workflows.
+    pub fn workflows(self) -> Self {
+        Self { workflows: true, ..self }
     }
 
     /// Those in one queue.
@@ -85,6 +91,7 @@ impl Filter {
         let mut lanes = tx.all_lanes().await?;
         lanes.retain(|lane| {
             self.operation_type.as_ref().is_none_or(|wanted| *wanted == lane.operation_type)
+                && (lane.workflow || !self.workflows)
                 && self.queue.as_ref().is_none_or(|wanted| *wanted == lane.queue)
         });
         // Years outside these would not sort as text.
@@ -119,6 +126,9 @@ pub struct OperationSummary {
     pub attempts: u32,
     /// Why its last attempt gave no outcome.
     pub category: Option<String>,
+    /// What a workflow waits for, or why it is parked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_for: Option<String>,
     /// When it was received.
     #[serde(serialize_with = "clock::serialize")]
     pub received_at: DateTime<Utc>,
@@ -168,7 +178,9 @@ impl Client {
                         (None, None) => (State::Accepted, 0),
                     };
                 let (operation_type, queue) = (lane.operation_type.clone(), lane.named_queue());
-                let category = last.and_then(|last| last.category);
+                let (category, code) =
+                    last.map(|last| (last.category, last.code)).unwrap_or_default();
+                let waiting_for = code.filter(|_| matches!(state, State::Waiting | State::Parked));
                 Some(OperationSummary {
                     id,
                     operation_type,
@@ -176,6 +188,7 @@ impl Client {
                     state,
                     attempts,
                     category,
+                    waiting_for,
                     received_at,
                 })
             };

@@ -8,6 +8,7 @@ use super::limit::Gate;
 use super::retry::RetryPolicy;
 use crate::context::Origin;
 use crate::handler::Rejection;
+use crate::id::OperationId;
 use crate::store::leases::Member;
 use crate::word::words;
 
@@ -33,6 +34,10 @@ words! {
         Running = "running",
         /// Waiting for another attempt.
         RetryScheduled = "retry_scheduled",
+        /// A workflow waits for a time, a signal or a child.
+        Waiting = "waiting",
+        /// A workflow's code and history disagree, and it waits for code that fits.
+        Parked = "parked",
         /// Ended with an outcome.
         Completed = "completed",
         /// Refused by validation, a policy or the handler.
@@ -53,7 +58,15 @@ words! {
 impl State {
     /// Whether an operation in this state will never run again.
     pub fn has_ended(self) -> bool {
-        !matches!(self, Self::Claimed | Self::Accepted | Self::Running | Self::RetryScheduled)
+        !matches!(
+            self,
+            Self::Claimed
+                | Self::Accepted
+                | Self::Running
+                | Self::RetryScheduled
+                | Self::Waiting
+                | Self::Parked
+        )
     }
 }
 
@@ -72,6 +85,10 @@ words! {
         /// Handed back unfinished, at no cost in attempts.
         Released = "released",
         Snoozed = "snoozed",
+        /// A workflow ended with its own error, whose JSON is the detail.
+        Application = "application",
+        /// A workflow ended because something that it waited for timed out.
+        WaitTimeout = "wait_timeout",
         Cancelled = "cancelled",
     }
 }
@@ -89,8 +106,29 @@ pub(crate) enum Report {
     Succeeded(String),
     Rejected(Rejection),
     Snoozed(Duration),
+    Suspended(Suspension),
     /// With the raw text of the error, which only `--reveal` shows.
     Failed(Cause, Option<String>),
+}
+
+/// The due time of a workflow that only a letter can wake.
+pub(crate) const NEVER: DateTime<Utc> = DateTime::from_timestamp_nanos(i64::MAX / 1000 * 1000);
+
+/// A workflow gives up its claim, at no cost in attempts.
+#[derive(Clone, Debug)]
+pub(crate) struct Suspension {
+    pub until: DateTime<Utc>,
+    /// What it waits for, or why it is parked. It holds names only, so it is safe to print.
+    pub reason: String,
+    /// How many letters it has seen and left. `None` if it is parked.
+    pub unread: Option<u32>,
+}
+
+impl Suspension {
+    /// A worker that starts wakes it sooner. This is for an old one that parks it again in a deploy.
+    pub(crate) fn parked(reason: String, now: DateTime<Utc>) -> Self {
+        Self { until: (now + Duration::from_secs(10 * 60)).trunc_subsecs(6), reason, unread: None }
+    }
 }
 
 /// What the rules need to know about the claim that has ended.
@@ -100,6 +138,8 @@ pub(crate) struct Standing {
     pub scheduled: bool,
     pub policy: RetryPolicy,
     pub gate: Option<Gate>,
+    /// The workflow that waits for its end.
+    pub parent: Option<OperationId>,
     /// From 1.
     pub attempt: u32,
     /// Its process died before, so it ran apart from others in the same position.
@@ -121,7 +161,16 @@ impl Standing {
     ) -> Self {
         let scheduled = origin.is_some_and(|origin| origin.schedule.is_some());
         let gate = origin.and_then(|origin| origin.gate);
-        Self { strategy, scheduled, policy, gate, attempt: claim.attempt, suspect: claim.suspect }
+        let parent = origin.and_then(Origin::parent);
+        Self {
+            strategy,
+            scheduled,
+            policy,
+            gate,
+            parent,
+            attempt: claim.attempt,
+            suspect: claim.suspect,
+        }
     }
 
     pub(crate) fn verdict(&self, report: &Report, now: DateTime<Utc>) -> Verdict {
@@ -132,6 +181,7 @@ impl Standing {
                 return Verdict::Retry { at: (now + *wait).trunc_subsecs(6), suspect: false };
             }
             Report::Snoozed(_) => return Verdict::End(State::Failed),
+            Report::Suspended(it) => return Verdict::Retry { at: it.until, suspect: false },
             Report::Failed(Cause::Cancelled, _) => return Verdict::End(State::Cancelled),
             Report::Failed(cause, _) => *cause,
         };
@@ -142,7 +192,10 @@ impl Standing {
             (_, Cause::Released) => at_once(self.suspect),
             (_, Cause::Lost) if !spent => at_once(true),
             (Strategy::Inline, Cause::AuthorizationError) if !spent => at_once(self.suspect),
-            (Strategy::Inline, _) | (_, Cause::Permanent) => Verdict::End(State::Failed),
+            (Strategy::Inline, _)
+            | (_, Cause::Permanent | Cause::Application | Cause::WaitTimeout) => {
+                Verdict::End(State::Failed)
+            }
             (_, Cause::Undecodable) => Verdict::End(State::DeadLettered),
             _ if spent => Verdict::End(State::DeadLettered),
             _ => Verdict::Retry {

@@ -169,6 +169,9 @@ impl Runner {
                 interrupt: Default::default(),
                 transaction: Default::default(),
                 timeout: policy.timeout,
+                lease: lease.id,
+                claim: member.claim,
+                reading,
             });
 
             self.started += 1;

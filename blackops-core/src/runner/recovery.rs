@@ -81,7 +81,7 @@ async fn settle_lost(tx: &mut Tx<'_>, ids: &[Uuid]) -> Fallible<Vec<(String, Set
             lost.push((lane.operation_type.clone(), settlement));
         }
     }
-    tx.heed_cancellations(lost.iter_mut().map(|(_, it)| it).collect()).await?;
+    tx.reconsider(lost.iter_mut().map(|(_, it)| it).collect()).await?;
     let emptied: Vec<_> = leases.iter().map(|lease| lease.id).collect();
     tx.settle(&lost.iter().map(|(_, it)| it).collect::<Vec<_>>(), &emptied).await?;
     Ok(lost)

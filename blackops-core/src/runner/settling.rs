@@ -50,7 +50,7 @@ impl Runner {
         let in_doubt = self.in_doubt;
         self.in_doubt |= count > 0;
         let live = tx.fence(counts.keys().copied()).await?;
-        tx.heed_cancellations(batch.iter_mut().map(|it| &mut it.settlement).collect()).await?;
+        tx.reconsider(batch.iter_mut().map(|it| &mut it.settlement).collect()).await?;
         let doubted = batch.iter().filter(|_| in_doubt).map(|it| it.settlement.id);
         let on_record = tx.settled(doubted.collect()).await?;
 

@@ -2,6 +2,7 @@
 
 mod admission;
 mod evaluate;
+mod every_minute;
 mod history;
 mod resume;
 mod run;
@@ -38,6 +39,14 @@ impl Scheduler {
     /// How long inline handlers may go on after a stop. The default is 8 seconds.
     pub fn grace(self, grace: Duration) -> Self {
         Self { timing: Timing { grace, ..self.timing }, ..self }
+    }
+
+    /// Does what [`run_once`](Self::run_once) does, now and at the start of each minute, until it is
+    /// stopped. It waits out database failures, and ends early only for a configuration error.
+    pub fn start(self) -> Task<()> {
+        Task::start(|stop| async move {
+            every_minute::every_minute(self.runtime, self.timing.check()?, stop).await
+        })
     }
 
     /// Resumes what dead processes left, evaluates every schedule once, and ends when the inline

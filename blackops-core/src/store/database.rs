@@ -12,6 +12,7 @@ use sqlx::{ConnectOptions, PgPool, SqlitePool};
 use crate::clock::Clock;
 use crate::error::{Fallible, RuntimeError};
 use crate::mistake::quoted;
+use crate::name::Name;
 
 /// How long a write waits for another process's lock on a SQLite file.
 pub(super) const SQLITE_BUSY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -46,6 +47,8 @@ impl From<SqlitePool> for AnyPool {
 pub struct Database {
     pub(super) address: Address,
     pub(super) schema: String,
+    /// `None` until it has been chosen, or taken from the environment.
+    pub(super) namespace: Option<String>,
     pub(crate) clock: Clock,
     pub(super) notifications: bool,
     /// The application's pool, which handlers' transactions come from.
@@ -148,6 +151,7 @@ impl Database {
         Self {
             address,
             schema: "blackops".into(),
+            namespace: None,
             clock: Clock::Database,
             notifications,
             pool: None,
@@ -168,6 +172,28 @@ impl Database {
             )));
         }
         Ok(Self { schema: name.into(), ..self })
+    }
+
+    /// The part of the database that a [`Client`](crate::client::Client) sees. It is otherwise
+    /// `BLACKOPS_NAMESPACE`, or else `default`. An application's own namespace overrides it.
+    ///
+    /// # Errors
+    ///
+    /// If the name is not lower-case letters, digits, `_` and `-` in dot-separated parts.
+    pub fn namespace(self, name: &str) -> Result<Self, RuntimeError> {
+        Name::Namespace.check(name).map_err(|it| RuntimeError::Configuration(it.to_string()))?;
+        Ok(Self { namespace: Some(name.into()), ..self })
+    }
+
+    /// Settles on the first that is set of `application`, its own and the environment's.
+    #[doc(hidden)]
+    pub fn with_default_namespace(self, application: Option<&str>) -> Fallible<Self> {
+        let from_environment =
+            || std::env::var("BLACKOPS_NAMESPACE").ok().filter(|it| !it.is_empty());
+        match application.map(String::from).or(self.namespace.clone()).or_else(from_environment) {
+            Some(name) => self.namespace(&name),
+            None => Ok(self),
+        }
     }
 
     /// Whether the database is on this host.

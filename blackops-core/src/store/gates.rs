@@ -71,9 +71,9 @@ impl Tx<'_> {
         ids: impl Iterator<Item = i64>,
     ) -> Fallible<HashMap<i64, Starts>> {
         let lock =
-            sql("INSERT INTO blackops.gates AS g (id, starts) SELECT id, '[]' FROM ? r WHERE true
+            sql("INSERT INTO blackops.gates AS g (id, starts) SELECT id, ? FROM ? r WHERE true
                         ON CONFLICT (id) DO UPDATE SET starts = g.starts RETURNING id, starts");
-        let gates = self.fetch(lock.table(table(ids).column("id", |id| id)), |row| {
+        let gates = self.fetch(lock.bind("[]").table(table(ids).column("id", |id| id)), |row| {
             Ok((row.get()?, row.json()?))
         });
         Ok(gates.await?.into_iter().collect())

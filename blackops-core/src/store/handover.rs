@@ -10,7 +10,8 @@ use uuid::Uuid;
 
 use super::database::{Address, AnyPool};
 use super::settle::Settlement;
-use super::{Connection, Store};
+use super::wake::News;
+use super::{Connection, Store, Tx};
 use crate::error::{Fallible, RuntimeError};
 
 /// The size of the pool, when the application has given none of its own.
@@ -118,14 +119,23 @@ impl Store {
         lease: Uuid,
         settlement: &Settlement,
     ) -> Fallible<()> {
-        let mut tx = self.borrow(handover.connection())?;
-        tx.take_over().await?;
+        let mut tx = self.take_over(&mut handover).await?;
         if tx.fence([lease].into_iter()).await?.is_empty() {
             return Err(RuntimeError::Storage("the lease was lost before the commit".into()));
         }
         tx.settle(&[settlement], &[]).await?;
-        let news = std::mem::take(&mut tx.news);
-        drop(tx);
+        let news = tx.into_news();
+        self.commit_handover(handover, news).await
+    }
+
+    /// Adds our own statements to a handler's transaction.
+    pub(crate) async fn take_over<'s>(&'s self, handover: &'s mut Handover) -> Fallible<Tx<'s>> {
+        let mut tx = self.borrow(handover.connection())?;
+        tx.take_over().await?;
+        Ok(tx)
+    }
+
+    pub(crate) async fn commit_handover(&self, handover: Handover, news: News) -> Fallible<()> {
         match handover {
             Handover::Postgres(transaction) => transaction.commit().await?,
             Handover::Sqlite(transaction, _turn) => transaction.commit().await?,

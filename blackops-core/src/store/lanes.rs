@@ -7,6 +7,7 @@ use super::column::Row;
 use super::sql::{Sql, sql, table};
 use crate::error::Fallible;
 use crate::hash::short_hash;
+use crate::id::OperationId;
 use crate::rules::lifecycle::Strategy;
 
 /// The queue of inline operations, which no worker can name.
@@ -21,6 +22,7 @@ pub(crate) struct Lane {
     pub priority: i8,
     /// Its operations have a limit by key, so a claim must pass their gates.
     pub gated: bool,
+    pub workflow: bool,
 }
 
 impl Lane {
@@ -30,13 +32,26 @@ impl Lane {
         operation_type: &str,
         priority: i8,
         gated: bool,
+        workflow: bool,
     ) -> Self {
-        let id = short_hash(&[namespace, queue, operation_type, &format!("{priority} {gated}")]);
-        Self { id, queue: queue.into(), operation_type: operation_type.into(), priority, gated }
+        let id = short_hash(&[
+            namespace,
+            queue,
+            operation_type,
+            &format!("{priority} {gated} {workflow}"),
+        ]);
+        Self {
+            id,
+            queue: queue.into(),
+            operation_type: operation_type.into(),
+            priority,
+            gated,
+            workflow,
+        }
     }
 
     pub(crate) fn inline(namespace: &str, operation_type: &str) -> Self {
-        Self::new(namespace, INLINE, operation_type, 0, false)
+        Self::new(namespace, INLINE, operation_type, 0, false, false)
     }
 
     pub(crate) fn strategy(&self) -> Strategy {
@@ -48,7 +63,7 @@ impl Lane {
         (self.queue != INLINE).then(|| self.queue.clone())
     }
 
-    /// Reads `id, queue, type, priority, gated`.
+    /// Reads `id, queue, type, priority, gated, workflow`.
     pub(super) fn read(row: &mut Row) -> Fallible<Self> {
         Ok(Self {
             id: row.get()?,
@@ -56,6 +71,7 @@ impl Lane {
             operation_type: row.get()?,
             priority: row.get()?,
             gated: row.get()?,
+            workflow: row.get()?,
         })
     }
 }
@@ -68,15 +84,16 @@ pub(super) fn insert<'a>(namespace: &'a str, lanes: impl Iterator<Item = &'a Lan
         .column("queue", |lane| &lane.queue)
         .column("type", |lane| &lane.operation_type)
         .column("priority", |lane| lane.priority)
-        .column("gated", |lane| lane.gated);
-    sql("INSERT INTO blackops.lanes (namespace, id, queue, type, priority, gated)
+        .column("gated", |lane| lane.gated)
+        .column("workflow", |lane| lane.workflow);
+    sql("INSERT INTO blackops.lanes (namespace, id, queue, type, priority, gated, workflow)
          SELECT ?, r.* FROM ? r WHERE true ON CONFLICT DO NOTHING")
     .bind(namespace)
     .table(rows)
 }
 
 const SELECT: &str =
-    "SELECT id, queue, type, priority, gated FROM blackops.lanes WHERE namespace = ? ";
+    "SELECT id, queue, type, priority, gated, workflow FROM blackops.lanes WHERE namespace = ? ";
 
 impl Tx<'_> {
     /// Those of `ids` that are in this namespace.
@@ -87,6 +104,12 @@ impl Tx<'_> {
         let ids: HashSet<_> = ids.collect();
         let lanes = sql(SELECT).then("AND id IN ?").bind(self.namespace()).list(ids);
         Ok(self.fetch(lanes, Lane::read).await?.into_iter().map(|lane| (lane.id, lane)).collect())
+    }
+
+    /// The lane of an operation, if it is in this namespace.
+    pub(crate) async fn lane_of(&mut self, id: OperationId) -> Fallible<Option<Lane>> {
+        let lane = sql(SELECT).then("AND id = (SELECT lane FROM blackops.operations WHERE id = ?)");
+        Ok(self.fetch(lane.bind(self.namespace()).bind(id), Lane::read).await?.pop())
     }
 
     pub(crate) async fn all_lanes(&mut self) -> Fallible<Vec<Lane>> {

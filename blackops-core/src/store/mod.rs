@@ -6,10 +6,12 @@ pub(crate) mod events;
 mod failure;
 pub(crate) mod gates;
 pub mod handover;
+pub(crate) mod history;
 pub(crate) mod keys;
 pub(crate) mod lanes;
 pub(crate) mod leases;
 pub(crate) mod locate;
+pub(crate) mod mail;
 mod migrate;
 mod notify;
 pub(crate) mod occurrences;
@@ -52,7 +54,6 @@ pub struct Store {
 
 struct Shared {
     database: Database,
-    namespace: String,
     hub: Arc<wake::Hub>,
     notifier: notify::Notifier,
     handover: handover::Source,
@@ -61,7 +62,7 @@ struct Shared {
 impl Store {
     /// Opens a database that has been migrated.
     pub async fn open(database: Database) -> Fallible<Self> {
-        let store = Self::unchecked(database);
+        let store = Self::unchecked(database.with_default_namespace(None)?);
         store.run(|store| async move { store.require_current().await }).await?;
         Ok(store)
     }
@@ -69,7 +70,6 @@ impl Store {
     fn unchecked(database: Database) -> Self {
         let hub = wake::Hub::of(&database);
         let shared = Shared {
-            namespace: "default".into(),
             notifier: notify::Notifier::new(&database, &hub),
             handover: handover::Source::default(),
             hub,
@@ -110,7 +110,7 @@ impl Store {
     }
 
     pub(crate) fn namespace(&self) -> &str {
-        &self.shared.namespace
+        self.shared.database.namespace.as_deref().unwrap_or("default")
     }
 
     pub(crate) fn is_postgres(&self) -> bool {

@@ -66,6 +66,8 @@ impl Tx<'_> {
             "DELETE FROM blackops.attempts WHERE operation_id IN ?",
             "DELETE FROM blackops.events WHERE operation_id IN ?",
             "DELETE FROM blackops.links WHERE ancestor_id IN ?",
+            "DELETE FROM blackops.history WHERE operation_id IN ?",
+            "DELETE FROM blackops.letters WHERE operation_id IN ?",
         ];
         self.execute_all(deletes.map(|delete| sql(delete).list(ids.iter().copied())).into())
             .await?;

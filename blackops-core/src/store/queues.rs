@@ -68,9 +68,9 @@ impl Tx<'_> {
 
     /// Locks a queue's row, making one if need be. Follow it with [`save_queue`](Self::save_queue).
     pub(crate) async fn lock_queue(&mut self, name: &str) -> Fallible<Queue> {
-        let lock = sql("INSERT INTO blackops.queues AS q (namespace, name, starts, started) VALUES (?, ?, '[]', ?)
+        let lock = sql("INSERT INTO blackops.queues AS q (namespace, name, starts, started) VALUES (?, ?, ?, ?)
                         ON CONFLICT (namespace, name) DO UPDATE SET starts = q.starts RETURNING ");
-        let lock = lock.then(COLUMNS).bind(self.namespace()).bind(name).bytes(&[]);
+        let lock = lock.then(COLUMNS).bind(self.namespace()).bind(name).bind("[]").bytes(&[]);
         Ok(self.fetch(lock, Queue::read).await?.pop().unwrap_or_default())
     }
 

@@ -104,7 +104,7 @@ impl Tx<'_> {
                  SELECT (SELECT min(lane) FROM blackops.ready WHERE lane > track)
                  FROM tracks WHERE track IS NOT NULL)
              SELECT track, (SELECT min(due_at) FROM blackops.ready WHERE lane = track),
-                    l.id, l.queue, l.type, l.priority, l.gated, q.paused_at IS NOT NULL, q.limits IS NOT NULL
+                    l.id, l.queue, l.type, l.priority, l.gated, l.workflow, q.paused_at IS NOT NULL, q.limits IS NOT NULL
              FROM tracks CROSS JOIN blackops.lanes l
              LEFT JOIN blackops.queues q ON q.namespace = l.namespace AND q.name = l.queue
              WHERE l.id = abs(track) AND l.namespace = ?");

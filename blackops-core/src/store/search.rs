@@ -83,14 +83,15 @@ impl Tx<'_> {
                 let members = self.open_leases().await?.into_iter().flat_map(|lease| lease.members);
                 select.then("SELECT id FROM ? r").table(table(members).column("id", |it| it.id))
             }
-            Some(state @ (State::Accepted | State::RetryScheduled)) => select
+            Some(state) if !state.has_ended() => select
                 .then(
-                    "SELECT id FROM blackops.ready WHERE lane IN ? AND (claims > 0) = ? UNION ALL
-                     SELECT id FROM blackops.tickets WHERE state = 'parked' AND (claims > 0) = ?",
+                    "SELECT id FROM (SELECT id, claims FROM blackops.ready WHERE lane IN ? UNION ALL
+                                     SELECT id, claims FROM blackops.tickets WHERE state = 'parked') w
+                     WHERE ? = CASE WHEN claims = 0 THEN 'accepted' ELSE
+                         (SELECT state FROM blackops.attempts WHERE operation_id = w.id AND claim = w.claims) END",
                 )
                 .list(tracks())
-                .bind(state == State::RetryScheduled)
-                .bind(state == State::RetryScheduled),
+                .bind(state),
             Some(State::Completed) => select
                 .then("SELECT operation_id AS id FROM blackops.attempts WHERE state = 'completed'"),
             Some(state) => select

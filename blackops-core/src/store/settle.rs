@@ -19,6 +19,7 @@ use crate::limits;
 use crate::rules::lifecycle::{Cause, Report, Standing, State, Verdict};
 use crate::rules::limit::Gate;
 use crate::word::Word;
+use crate::workflow::mail;
 
 /// A row of `attempts`: how one claim ended.
 #[derive(Clone, Debug)]
@@ -42,7 +43,7 @@ pub(crate) struct Attempt {
 impl Attempt {
     /// An ending with no attempt under way. A caller that had one fills in the rest.
     pub(crate) fn new(report: Report, verdict: Verdict, finished_at: DateTime<Utc>) -> Self {
-        let (state, retry_at) = match verdict {
+        let (mut state, retry_at) = match verdict {
             Verdict::End(state) => (state, None),
             Verdict::Retry { at, .. } => (State::RetryScheduled, Some(at)),
         };
@@ -50,6 +51,11 @@ impl Attempt {
             Report::Succeeded(outcome) => (None, None, Some(outcome)),
             Report::Rejected(it) => (Some(it.category.word()), Some(diagnostic(&it.code)), None),
             Report::Snoozed(_) => (Some(Cause::Snoozed.word()), None, None),
+            Report::Suspended(it) => {
+                state = if it.unread.is_some() { State::Waiting } else { State::Parked };
+                (None, Some(diagnostic(&it.reason)), None)
+            }
+            Report::Failed(cause @ Cause::Application, json) => (Some(cause.word()), None, json),
             Report::Failed(cause, text) => {
                 (Some(cause.word()), None, text.as_deref().map(diagnostic))
             }
@@ -77,7 +83,12 @@ impl Attempt {
 
     /// How many attempts the operation has used up after this one.
     pub(crate) fn spent(&self) -> u32 {
-        let free = self.cause().is_some_and(|cause| !cause.spends_attempt());
+        // A workflow that gets as far as waiting has made progress, so its count starts again.
+        if self.state == State::Waiting {
+            return 0;
+        }
+        let free = self.state == State::Parked
+            || self.cause().is_some_and(|cause| !cause.spends_attempt());
         self.number.saturating_sub(free.into())
     }
 
@@ -105,6 +116,10 @@ pub(crate) struct Settlement {
     /// The outcome is for the caller only.
     pub ephemeral: bool,
     pub gate: Option<Gate>,
+    /// The workflow that waits for its end.
+    pub parent: Option<OperationId>,
+    /// For a workflow that suspends, how many letters it knew that it was leaving unread.
+    pub unread: Option<u32>,
     pub attempt: Attempt,
 }
 
@@ -119,7 +134,16 @@ impl Settlement {
         let state =
             if matches!(report, Report::Rejected(_)) { State::Rejected } else { State::Failed };
         let attempt = Attempt::new(report, Verdict::End(state), now);
-        Self { id, track: 0, scheduled, ephemeral: false, gate: None, attempt }
+        Self {
+            id,
+            track: 0,
+            scheduled,
+            ephemeral: false,
+            gate: None,
+            parent: None,
+            unread: None,
+            attempt,
+        }
     }
 
     /// Ends a claim that began at `started_at`.
@@ -131,6 +155,7 @@ impl Settlement {
         ending: (Report, Verdict, DateTime<Utc>),
     ) -> Self {
         let (report, verdict, finished_at) = ending;
+        let unread = if let Report::Suspended(it) = &report { it.unread } else { None };
         let attempt = Attempt {
             claim: member.claim,
             number: member.attempt,
@@ -144,6 +169,8 @@ impl Settlement {
             scheduled: standing.scheduled,
             ephemeral: false,
             gate: standing.gate,
+            parent: standing.parent,
+            unread,
             attempt,
         }
     }
@@ -174,6 +201,7 @@ impl Tx<'_> {
         let retries = ready::insert(&retries, &mut self.news);
         self.execute_all(vec![insert_attempts(settled), retries, leases]).await?;
         self.news.endings |= settled.iter().any(|it| it.attempt.state.has_ended());
+        mail::tell_parents(self, settled).await?;
         limits::leave(self, settled).await?;
 
         let mut endings = BTreeMap::<_, Vec<_>>::new();
@@ -201,20 +229,18 @@ impl Tx<'_> {
         Ok(refusal.attempt)
     }
 
-    /// Ends, in place of their retry, those that were asked to stop while they ran. The caller holds
-    /// their leases' locks, so no such request is still on its way.
-    pub(crate) async fn heed_cancellations(
-        &mut self,
-        settled: Vec<&mut Settlement>,
-    ) -> Fallible<()> {
+    /// Brings settlements up to date with what was asked of their operations while they ran: one
+    /// that was cancelled is not retried, and a workflow does not sleep through a letter. The caller
+    /// holds their leases' locks, so no cancellation is still on its way.
+    pub(crate) async fn reconsider(&mut self, mut settled: Vec<&mut Settlement>) -> Fallible<()> {
         let mut retries: Vec<_> =
-            settled.into_iter().filter(|it| it.attempt.retry_at.is_some()).collect();
+            settled.iter_mut().filter(|it| it.attempt.state == State::RetryScheduled).collect();
         let asked =
             self.having(Event::CancelRequested, retries.iter().map(|it| it.id).collect()).await?;
         for settlement in retries.iter_mut().filter(|it| asked.contains(&it.id)) {
             (settlement.attempt.state, settlement.attempt.retry_at) = (State::Cancelled, None);
         }
-        Ok(())
+        mail::recheck(self, &mut settled).await
     }
 
     /// The last attempt of each of these operations that has had one.
@@ -226,10 +252,12 @@ impl Tx<'_> {
         let last = sql("SELECT operation_id, claim, attempt, started_at, finished_at, state, retry_at, category, code, ")
             .then(if details == Values::With { "detail" } else { "NULL" })
             .then(
-                " FROM blackops.attempts a WHERE operation_id IN ? AND (retry_at IS NULL OR claim =
-                     (SELECT max(claim) FROM blackops.attempts WHERE operation_id = a.operation_id))",
+                " FROM ? r CROSS JOIN {LATERAL (SELECT * FROM }blackops.attempts a
+                  WHERE operation_id = r.id
+                    AND claim = (SELECT max(claim) FROM blackops.attempts WHERE operation_id = r.id){ OFFSET 0) a}",
             );
-        let last = self.fetch(last.list(ids), |row| Ok((row.get()?, Attempt::read(row)?))).await?;
+        let last = last.table(table(ids).column("id", |id| id));
+        let last = self.fetch(last, |row| Ok((row.get()?, Attempt::read(row)?))).await?;
         Ok(last.into_iter().collect())
     }
 

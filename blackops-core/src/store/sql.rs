@@ -2,7 +2,7 @@
 //!
 //! - `?` takes the next argument: a value, a list after `IN`, or a table after `FROM`.
 //! - `blackops.name` is one of our tables.
-//! - `{…}` is for PostgreSQL only: row locks, where SQLite has locked the whole file.
+//! - `{…}` is for PostgreSQL only, such as a row lock, and `[…]` for SQLite only.
 //!
 //! Only constant text is ever part of a statement. Everything else is bound.
 
@@ -118,7 +118,7 @@ impl<'a> Sql<'a> {
         now: Option<DateTime<Utc>>,
     ) -> Result<(String, PgArguments), BoxDynError> {
         let mut bound = PgArguments::default();
-        let source = self.parts.concat().replace(['{', '}'], "");
+        let source = dialect(&self.parts, ['{', '}'], ['[', ']']);
         let text = fill(
             &source.replace("blackops.", &format!("\"{schema}\".")),
             self.arguments,
@@ -161,7 +161,7 @@ impl<'a> Sql<'a> {
         now: DateTime<Utc>,
     ) -> Result<(String, SqliteArguments), BoxDynError> {
         let mut bound = SqliteArguments::default();
-        let source: String = self.parts.concat().split(['{', '}']).step_by(2).collect();
+        let source = dialect(&self.parts, ['[', ']'], ['{', '}']);
         let text = fill(&sqlite_names(&source), self.arguments, |text, argument| {
             match argument {
                 Argument::Value(value) => value.bind_first_to_sqlite(&mut bound)?,
@@ -177,6 +177,10 @@ impl<'a> Sql<'a> {
         })?;
         Ok((text, bound))
     }
+}
+
+fn dialect(parts: &[&str], ours: [char; 2], theirs: [char; 2]) -> String {
+    parts.concat().split(theirs).step_by(2).flat_map(|piece| piece.split(ours)).collect()
 }
 
 /// The file may hold the application's tables too, so ours have a prefix, except for the two that

@@ -178,6 +178,11 @@ impl<'s> Tx<'s> {
         Ok(())
     }
 
+    /// Lets go of a borrowed transaction.
+    pub(crate) fn into_news(self) -> News {
+        self.news
+    }
+
     pub(crate) async fn commit(mut self) -> Fallible<()> {
         if let Hold::Ours { open: true, .. } = self.hold {
             match self.hold.connection() {

@@ -16,6 +16,7 @@ use crate::error::{Fallible, RuntimeError};
 use crate::name::Name;
 use crate::rules::lifecycle::{State, Strategy};
 use crate::runtime::Runtime;
+use crate::store::operations::Values;
 use crate::store::wake::Inbox;
 use crate::store::workers::PRESENCE_INTERVAL;
 use crate::store::{Store, WorkerInfo};
@@ -89,6 +90,8 @@ impl Worker {
 
             let (store, info) = (self.runtime.store().clone(), self.info());
             tracing::info!(target: "blackops", concurrency = self.concurrency, "the worker has started");
+            // They are tried again on their own before long, so a failure here loses nothing.
+            let _ = wake_parked(&self.runtime).await;
             let _listener = AbortOnDropHandle::new(tokio::spawn(store.clone().listen()));
             let presence =
                 AbortOnDropHandle::new(tokio::spawn(stay_listed(store.clone(), info.clone())));
@@ -128,6 +131,25 @@ impl Worker {
     }
 }
 
+/// A worker that starts may have the code that a parked workflow has been waiting for.
+async fn wake_parked(runtime: &Runtime) -> Fallible<()> {
+    if !runtime.registry().operations().any(|entry| entry.definition.workflow) {
+        return Ok(());
+    }
+    let mut tx = runtime.store().write().await?;
+    let parked = tx.parked_runs().await?;
+    let parked = tx.operations(parked.into_iter(), Values::Without).await?;
+    let lanes = tx.lanes(parked.values().map(|run| run.lane)).await?;
+    let known = |lane: i64| {
+        lanes.get(&lane).is_some_and(|it| runtime.registry().get(&it.operation_type).is_some())
+    };
+    let ours = tx
+        .try_lock_operations(parked.values().filter(|it| known(it.lane)).map(|it| it.id).collect())
+        .await?;
+    tx.wake(ours, State::Parked).await?;
+    tx.commit().await
+}
+
 async fn stay_listed(store: Store, info: WorkerInfo) {
     loop {
         let show = async {
@@ -162,6 +184,10 @@ pub struct WorkerReport {
     pub dead_lettered: u64,
     /// Were asked to stop.
     pub cancelled: u64,
+    /// Workflows that went on to wait.
+    pub waiting: u64,
+    /// Workflows whose code and history disagree.
+    pub parked: u64,
 }
 
 impl WorkerReport {
@@ -173,6 +199,8 @@ impl WorkerReport {
             failed: self.failed + other.failed,
             dead_lettered: self.dead_lettered + other.dead_lettered,
             cancelled: self.cancelled + other.cancelled,
+            waiting: self.waiting + other.waiting,
+            parked: self.parked + other.parked,
         }
     }
 
@@ -183,6 +211,8 @@ impl WorkerReport {
             State::Rejected => &mut self.rejected,
             State::DeadLettered => &mut self.dead_lettered,
             State::Cancelled => &mut self.cancelled,
+            State::Waiting => &mut self.waiting,
+            State::Parked => &mut self.parked,
             _ => &mut self.failed,
         } += 1;
     }

@@ -87,7 +87,7 @@ async fn a_worker_reports_what_it_did(store: Store) {
         json!({
             "schemaVersion": 1, "status": "ok",
             "completed": 1, "retry_scheduled": 2, "rejected": 1, "failed": 1, "dead_lettered": 1,
-            "cancelled": 0,
+            "cancelled": 0, "waiting": 0, "parked": 0,
         })
     );
     for (id, state) in ids.iter().zip(["completed", "rejected", "failed", "dead_lettered"]) {

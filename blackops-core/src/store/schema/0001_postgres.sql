@@ -6,7 +6,8 @@ CREATE TABLE blackops.lanes (
     queue     text NOT NULL,
     type      text NOT NULL,
     priority  smallint NOT NULL,
-    gated     boolean NOT NULL
+    gated     boolean NOT NULL,
+    workflow  boolean NOT NULL
 );
 
 CREATE TABLE blackops.operations (
@@ -59,6 +60,7 @@ CREATE TABLE blackops.attempts (
 );
 CREATE INDEX attempts_unhappy ON blackops.attempts (state, operation_id)
     WHERE state <> 'completed' AND retry_at IS NULL;
+CREATE INDEX attempts_parked ON blackops.attempts (retry_at) WHERE state = 'parked';
 
 CREATE TABLE blackops.schedule_states (
     schedule_name      text COLLATE "C" NOT NULL,
@@ -148,6 +150,27 @@ CREATE TABLE blackops.queue_events (
     event       text NOT NULL,
     limits      text
 );
+
+CREATE TABLE blackops.history (
+    operation_id uuid NOT NULL,
+    number       bigint NOT NULL,
+    recorded_at  timestamptz NOT NULL,
+    position     integer,
+    kind         text NOT NULL,
+    name         text NOT NULL,
+    fact         text NOT NULL,
+    PRIMARY KEY (operation_id, number)
+);
+
+CREATE TABLE blackops.letters (
+    id           uuid PRIMARY KEY,
+    operation_id uuid NOT NULL,
+    sent_at      timestamptz NOT NULL,
+    kind         text NOT NULL,
+    name         text NOT NULL,
+    data         text NOT NULL
+);
+CREATE INDEX letters_operation ON blackops.letters (operation_id);
 
 CREATE TABLE blackops.workers (
     id          uuid PRIMARY KEY,

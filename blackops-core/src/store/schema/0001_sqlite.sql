@@ -6,7 +6,8 @@ CREATE TABLE blackops.lanes (
     queue     TEXT NOT NULL,
     type      TEXT NOT NULL,
     priority  INTEGER NOT NULL,
-    gated     INTEGER NOT NULL
+    gated     INTEGER NOT NULL,
+    workflow  INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE blackops.operations (
@@ -57,6 +58,7 @@ CREATE TABLE blackops.attempts (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX blackops_attempts_unhappy ON blackops.attempts (state, operation_id)
     WHERE state <> 'completed' AND retry_at IS NULL;
+CREATE INDEX blackops_attempts_parked ON blackops.attempts (retry_at) WHERE state = 'parked';
 
 CREATE TABLE blackops.schedule_states (
     schedule_name      TEXT NOT NULL,
@@ -146,6 +148,27 @@ CREATE TABLE blackops.queue_events (
     event       TEXT NOT NULL,
     limits      TEXT
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE blackops.history (
+    operation_id TEXT NOT NULL,
+    number       INTEGER NOT NULL,
+    recorded_at  TEXT NOT NULL,
+    position     INTEGER,
+    kind         TEXT NOT NULL,
+    name         TEXT NOT NULL,
+    fact         TEXT NOT NULL,
+    PRIMARY KEY (operation_id, number)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE blackops.letters (
+    id           TEXT PRIMARY KEY,
+    operation_id TEXT NOT NULL,
+    sent_at      TEXT NOT NULL,
+    kind         TEXT NOT NULL,
+    name         TEXT NOT NULL,
+    data         TEXT NOT NULL
+) STRICT;
+CREATE INDEX blackops_letters_operation ON blackops.letters (operation_id);
 
 CREATE TABLE blackops.workers (
     id          TEXT PRIMARY KEY,

@@ -1,0 +1,149 @@
+//! `workflow start`, `signal`, `cancel`, `list`, `history` and `replay`.
+
+use blackops_core::app::App;
+use blackops_core::clock::timestamp;
+use blackops_core::id::OperationId;
+use blackops_core::workflow::HistoryEntry;
+use clap::Subcommand;
+use serde::Serialize;
+use serde_json::json;
+
+use super::operation::read_value;
+use super::{Session, operator};
+use crate::failure::Exit;
+use crate::output::{cell, printable, seconds, table};
+
+#[derive(Subcommand)]
+pub(crate) enum Workflow {
+    /// Start a workflow, for a worker to run
+    Start {
+        /// The workflow's type
+        #[arg(value_name = "TYPE")]
+        operation_type: String,
+        /// Its value: JSON, `@FILE`, or `-` for standard input
+        #[arg(long, value_name = "JSON", allow_hyphen_values = true)]
+        value: Option<String>,
+        /// A business id: starting again with the same id and value gives the same run
+        #[arg(long, value_name = "KEY")]
+        id: Option<String>,
+    },
+    /// Send a signal to a run
+    Signal {
+        /// The run's operation id
+        id: String,
+        /// The signal's name
+        name: String,
+        /// Its value: JSON, `@FILE`, or `-` for standard input
+        #[arg(long, value_name = "JSON", allow_hyphen_values = true)]
+        value: Option<String>,
+    },
+    /// Ask a run to compensate and end
+    Cancel {
+        /// The run's operation id
+        id: String,
+    },
+    /// Find runs, newest first
+    List(operator::Search),
+    /// Show what a run has recorded
+    History {
+        /// The run's operation id
+        id: String,
+        /// Also show results and the text of errors
+        #[arg(long)]
+        reveal: bool,
+    },
+    /// Check every open run against this binary's code, and change nothing
+    Replay,
+}
+
+pub(super) async fn run(session: &Session, app: App, command: Workflow) -> Exit {
+    match command {
+        Workflow::Start { operation_type, value, id } => {
+            let registry = session.registry(app)?;
+            let entry = registry.find(&operation_type)?.clone();
+            let value = entry.parse_value(value.map(read_value).transpose()?.as_deref())?;
+            let id = session.open(registry).await?.start_manually(entry, value, id).await?;
+            session.output.ok(json!({ "operation_id": id }), || format!("operation_id: {id}"))
+        }
+        Workflow::Signal { id, name, value } => {
+            let (id, value): (OperationId, _) = (id.parse()?, value.map(read_value).transpose()?);
+            session.connect(app).await?.signal_by_name(id, &name, value.as_deref())?.await?;
+            session.output.ok(json!({ "operation_id": id, "signal": name }), || {
+                format!("Sent {name} to {id}.")
+            })
+        }
+        Workflow::Cancel { id } => operator::cancel(session, app, &id).await,
+        Workflow::List(search) => list(session, app, search).await,
+        Workflow::History { id, reveal } => history(session, app, id.parse()?, reveal).await,
+        Workflow::Replay => replay(session, app).await,
+    }
+}
+
+async fn list(session: &Session, app: App, search: operator::Search) -> Exit {
+    let (filter, limit) = search.filter();
+    let page = session.connect(app).await?.search(filter.workflows(), limit).await?;
+    session.output.ok(json!({ "workflows": page.operations, "next": page.next }), || {
+        let rows = page.operations.iter().map(|it| {
+            let waiting_for = cell(it.waiting_for.as_deref().map(printable));
+            [
+                it.id.to_string(),
+                it.operation_type.clone(),
+                it.state.to_string(),
+                seconds(it.received_at),
+                waiting_for,
+            ]
+        });
+        table(["OPERATION", "TYPE", "STATE", "STARTED", "WAITING FOR"], rows)
+            + &operator::more(&page)
+    })
+}
+
+async fn history(session: &Session, app: App, id: OperationId, reveal: bool) -> Exit {
+    #[derive(Serialize)]
+    struct Line<'a> {
+        #[serde(flatten)]
+        entry: &'a HistoryEntry,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        data: Option<&'a str>,
+    }
+
+    let history = session.connect(app).await?.workflow_history(id).await?;
+    let lines: Vec<_> = history
+        .iter()
+        .map(|entry| Line { entry, data: entry.reveal().filter(|_| reveal) })
+        .collect();
+    session.output.ok(json!({ "operation_id": id, "history": lines }), || {
+        let rows = lines.iter().map(|Line { entry, data }| {
+            let until = entry.until.map(|until| format!("until {}", seconds(until)));
+            let notes = [until, entry.child.map(|id| id.to_string()), data.map(printable)];
+            [
+                cell(entry.position),
+                timestamp(entry.recorded_at),
+                entry.kind.into(),
+                printable(&entry.name),
+                entry.event.into(),
+                notes.into_iter().flatten().collect::<Vec<_>>().join(", "),
+            ]
+        });
+        table(["POSITION", "TIME", "KIND", "NAME", "EVENT", "NOTE"], rows)
+    })
+}
+
+async fn replay(session: &Session, app: App) -> Exit {
+    let report = session.connect(app).await?.replay_workflows().await?;
+    let failed = !report.problems.is_empty();
+    session.output.report(if failed { "failed" } else { "ok" }, &report, || {
+        let problems = report
+            .problems
+            .iter()
+            .map(|it| format!("{} {}: {}\n", it.id, it.operation_type, printable(&it.message)));
+        format!(
+            "{}checked: {}\nproblems: {}\nunknown: {}",
+            problems.collect::<String>(),
+            report.checked,
+            report.problems.len(),
+            report.unknown
+        )
+    });
+    Ok(failed.into())
+}

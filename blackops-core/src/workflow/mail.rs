@@ -1,0 +1,106 @@
+//! What reaches a workflow from outside: signals, the ends of its children, and cancellation.
+//!
+//! A sender and a suspension both lock the run's row in `operations`. So either the sender finds
+//! the run suspended and wakes it, or the suspension finds the letter and does not sleep.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::record::{Ending, Kind};
+use crate::error::{Fallible, RuntimeError};
+use crate::id::OperationId;
+use crate::rules::lifecycle::State;
+use crate::store::Tx;
+use crate::store::mail::Letter;
+use crate::store::operations::Values;
+use crate::store::settle::Settlement;
+
+/// Unread signals are all loaded each time that a run wakes.
+const MAX_UNREAD: u32 = 10_000;
+
+/// How soon a run looks again if a sender's transaction was open when it came to suspend.
+const SENDER_PAUSE: Duration = Duration::from_millis(100);
+
+/// The inner error is the sender's, and leaves the transaction sound.
+pub(super) async fn signal(
+    tx: &mut Tx<'_>,
+    id: OperationId,
+    name: &str,
+    json: String,
+) -> Fallible<Fallible<()>> {
+    tx.lock_operations(vec![id]).await?;
+    let Some(lane) = tx.lane_of(id).await? else { return Ok(Err(RuntimeError::NotFound(id))) };
+    let last = tx.last_attempts(vec![id], Values::Without).await?.remove(&id);
+    let refusal = if !lane.workflow {
+        RuntimeError::Input(format!("the operation {id} is not a workflow"))
+    } else if let Some(last) = last.filter(|last| last.state.has_ended()) {
+        RuntimeError::Ended { id, state: last.state }
+    } else if tx.mail_counts(vec![id]).await?.get(&id).is_some_and(|count| *count >= MAX_UNREAD) {
+        RuntimeError::Input(format!(
+            "the workflow {id} has reached the limit of {MAX_UNREAD} unread signals"
+        ))
+    } else {
+        return post(tx, &[Letter::new(id, Kind::Signal, name.into(), json, tx.now())])
+            .await
+            .map(Ok);
+    };
+    Ok(Err(refusal))
+}
+
+/// The caller has locked the run.
+pub(crate) async fn cancel(tx: &mut Tx<'_>, id: OperationId) -> Fallible<()> {
+    post(tx, &[Letter::new(id, Kind::Cancel, String::new(), String::new(), tx.now())]).await
+}
+
+/// Stores letters for runs that are locked and have not ended, and wakes those that are suspended.
+async fn post(tx: &mut Tx<'_>, letters: &[Letter]) -> Fallible<()> {
+    tx.post(letters).await?;
+    let addressees: HashSet<_> = letters.iter().map(|letter| letter.operation_id).collect();
+    tx.wake(addressees.into_iter().collect(), State::Waiting).await
+}
+
+/// Tells workflows of the children among `settled` that have ended.
+pub(crate) async fn tell_parents(tx: &mut Tx<'_>, settled: &[&Settlement]) -> Fallible<()> {
+    let ended = || {
+        settled
+            .iter()
+            .filter(|it| it.attempt.state.has_ended())
+            .filter_map(|it| Some((it.parent?, it)))
+    };
+    let parents: HashSet<_> = ended().map(|(parent, _)| parent).collect();
+    let parents = tx.lock_operations(parents.into_iter().collect()).await?;
+    let last = tx.last_attempts(parents.clone(), Values::Without).await?;
+    let listens = |id: &OperationId| {
+        parents.binary_search(id).is_ok() && !last.get(id).is_some_and(|it| it.state.has_ended())
+    };
+    let letters = ended().filter(|(parent, _)| listens(parent)).map(|(parent, child)| {
+        let ending = serde_json::to_string(&Ending::of_attempt(&child.attempt)).unwrap_or_default();
+        Letter::new(parent, Kind::Child, child.id.to_string(), ending, tx.now())
+    });
+    post(tx, &letters.collect::<Vec<_>>()).await
+}
+
+/// Keeps runs from sleeping through letters that they have not seen.
+pub(crate) async fn recheck(tx: &mut Tx<'_>, settled: &mut [&mut Settlement]) -> Fallible<()> {
+    let suspended: Vec<_> =
+        settled.iter().filter(|it| it.unread.is_some()).map(|it| it.id).collect();
+    // Locks that may have to be waited for come first and in order, so that workers cannot deadlock.
+    if !suspended.is_empty() {
+        let parents =
+            settled.iter().filter(|it| it.attempt.state.has_ended()).filter_map(|it| it.parent);
+        tx.lock_operations(parents.collect()).await?;
+    }
+    // A sender may be in the application's own transaction, which a worker must not wait for.
+    let locked = tx.try_lock_operations(suspended).await?;
+    let counts = tx.mail_counts(locked.clone()).await?;
+    for settlement in settled {
+        let Some(unread) = settlement.unread else { continue };
+        let look_at = match locked.binary_search(&settlement.id) {
+            Err(_) => tx.now() + SENDER_PAUSE,
+            Ok(_) if counts.get(&settlement.id).copied().unwrap_or(0) != unread => tx.now(),
+            Ok(_) => continue,
+        };
+        settlement.attempt.retry_at = settlement.attempt.retry_at.min(Some(look_at));
+    }
+    Ok(())
+}

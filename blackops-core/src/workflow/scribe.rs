@@ -1,0 +1,219 @@
+//! Reads and writes history. Concurrent workflows share statements and commits.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
+
+use tokio::sync::{mpsc, oneshot};
+use uuid::Uuid;
+
+use super::record::Record;
+use crate::engine;
+use crate::error::{Fallible, RuntimeError};
+use crate::id::OperationId;
+use crate::rules::lifecycle::Report;
+use crate::store::handover::Handover;
+use crate::store::mail::Letter;
+use crate::store::operations::{NewOperation, STATEMENT_BYTES, STATEMENT_ROWS, chunks};
+use crate::store::{Store, Tx};
+
+/// What one run adds to its history, all or nothing.
+///
+/// Besides the lease, the numbers of the records are a fence: of two attempts that both believe
+/// that the run is theirs, only one can write each.
+pub(super) struct Append {
+    pub lease: Uuid,
+    pub id: OperationId,
+    pub records: Vec<(i64, Record)>,
+    pub effects: Effects,
+}
+
+/// What must happen together with some records.
+#[derive(Default)]
+pub(super) struct Effects {
+    pub read_letters: Vec<Uuid>,
+    pub children: Vec<NewOperation>,
+    pub refused: Vec<(NewOperation, Report)>,
+}
+
+impl Effects {
+    pub(super) fn is_empty(&self) -> bool {
+        self.read_letters.is_empty() && self.children.is_empty() && self.refused.is_empty()
+    }
+}
+
+/// The records of a run from some number on, and its unread letters, oldest first.
+#[derive(Default)]
+pub(super) struct Loaded {
+    pub records: Vec<(i64, Record)>,
+    pub letters: Vec<Letter>,
+}
+
+type Reply<T> = oneshot::Sender<Fallible<T>>;
+type Desk<Q, A> = OnceLock<Fallible<mpsc::UnboundedSender<(Q, Reply<A>)>>>;
+
+/// Its tasks end when it is dropped.
+pub(crate) struct Scribe {
+    store: Store,
+    appends: Desk<Append, ()>,
+    loads: Desk<(OperationId, i64), Loaded>,
+}
+
+async fn ask<Q, A, F: Future<Output = ()> + Send + 'static>(
+    desk: &Desk<Q, A>,
+    serve: impl FnOnce(mpsc::UnboundedReceiver<(Q, Reply<A>)>) -> F,
+    question: Q,
+) -> Fallible<A> {
+    let desk = desk.get_or_init(|| {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        engine::spawn(serve(receiver)).map(|_| sender)
+    });
+    let (reply, answer) = oneshot::channel();
+    let _ = desk.as_ref().map_err(Clone::clone)?.send((question, reply));
+    answer.await.unwrap_or_else(|_| Err(RuntimeError::Storage("the request was abandoned".into())))
+}
+
+impl Scribe {
+    pub(crate) fn new(store: Store) -> Self {
+        Self { store, appends: OnceLock::new(), loads: OnceLock::new() }
+    }
+
+    /// With a step's transaction, its writes are committed too.
+    pub(super) async fn append(
+        &self,
+        append: Append,
+        handover: Option<Box<Handover>>,
+    ) -> Fallible<()> {
+        let Some(mut handover) = handover else {
+            return ask(
+                &self.appends,
+                |appends| serve_appends(self.store.clone(), appends),
+                append,
+            )
+            .await;
+        };
+        let commit = self.store.run(|store| async move {
+            let mut tx = store.take_over(&mut handover).await?;
+            write(&mut tx, &[&append]).await?.pop().unwrap_or(Ok(()))?;
+            let news = tx.into_news();
+            store.commit_handover(*handover, news).await
+        });
+        Box::pin(commit).await
+    }
+
+    /// Leaves out generations before the newest.
+    pub(super) async fn load(&self, id: OperationId, from: i64) -> Fallible<Loaded> {
+        ask(&self.loads, |loads| serve_loads(self.store.clone(), loads), (id, from)).await
+    }
+}
+
+async fn write(tx: &mut Tx<'_>, appends: &[&Append]) -> Fallible<Vec<Fallible<()>>> {
+    let entries = appends.iter().flat_map(|it| {
+        it.records.iter().map(|(number, record)| (it.lease, it.id, *number, record))
+    });
+    let written: HashSet<_> = tx.append_history(entries.collect()).await?.into_iter().collect();
+    let live =
+        tx.fence(appends.iter().filter(|it| it.records.is_empty()).map(|it| it.lease)).await?;
+    let holds = |append: &Append| written.contains(&append.id) || live.contains(&append.lease);
+    let fenced: Vec<_> = appends.iter().filter(|append| holds(append)).collect();
+
+    tx.delete_letters(
+        fenced.iter().flat_map(|it| it.effects.read_letters.iter().copied()).collect(),
+    )
+    .await?;
+    let children: Vec<_> =
+        fenced.iter().flat_map(|it| it.effects.children.iter().cloned()).collect();
+    for chunk in chunks(&children) {
+        tx.receive(chunk, &[]).await?;
+    }
+    for (child, report) in fenced.iter().flat_map(|it| &it.effects.refused) {
+        tx.refuse(child, report.clone()).await?;
+    }
+    let lost = || RuntimeError::Storage("the lease was lost before the record was written".into());
+    Ok(appends.iter().map(|append| holds(append).then_some(()).ok_or_else(lost)).collect())
+}
+
+async fn commit(store: &Store, appends: &[&Append]) -> Fallible<Vec<Fallible<()>>> {
+    let simple = appends.iter().all(|append| append.effects.is_empty());
+    let mut tx = if simple { store.write_once().await? } else { store.write().await? };
+    let answers = write(&mut tx, appends).await?;
+    tx.commit().await.map(|()| answers)
+}
+
+async fn serve_appends(store: Store, mut receiver: mpsc::UnboundedReceiver<(Append, Reply<()>)>) {
+    while let Some(first) = receiver.recv().await {
+        let (mut batch, mut rows, mut bytes) = (Vec::new(), 0, 0);
+        for (append, reply) in
+            [first].into_iter().chain(std::iter::from_fn(|| receiver.try_recv().ok()))
+        {
+            rows += append.records.len();
+            bytes += append.records.iter().map(|(_, record)| record.size()).sum::<usize>();
+            // An attempt that has been given up must not write behind its successor's back.
+            batch.extend((!reply.is_closed()).then_some((append, reply)));
+            if rows >= STATEMENT_ROWS || bytes >= STATEMENT_BYTES {
+                break;
+            }
+        }
+        let together =
+            commit(&store, &batch.iter().map(|(append, _)| append).collect::<Vec<_>>()).await;
+        let mut answers = match together {
+            Ok(answers) => answers,
+            Err(error) if batch.len() == 1 => vec![Err(error)],
+            Err(_) => Vec::new(),
+        }
+        .into_iter();
+        for (append, reply) in batch {
+            if let Some(answer) = answers.next() {
+                let _ = reply.send(answer);
+                continue;
+            }
+            // One run's clash must not fail the others.
+            let store = store.clone();
+            tokio::spawn(async move {
+                let answers = commit(&store, &[&append]).await;
+                let _ = reply.send(answers.and_then(|mut answers| answers.pop().unwrap_or(Ok(()))));
+            });
+        }
+    }
+}
+
+async fn serve_loads(
+    store: Store,
+    mut receiver: mpsc::UnboundedReceiver<((OperationId, i64), Reply<Loaded>)>,
+) {
+    let (mut batch, mut later) = (Vec::new(), Vec::new());
+    while !batch.is_empty() || receiver.recv_many(&mut batch, 500).await > 0 {
+        // A run's records come back under its id, so a second request for it waits its turn.
+        let mut wanted = HashMap::new();
+        later.extend(
+            batch.extract_if(.., |((id, from), _)| *wanted.entry(*id).or_insert(*from) != *from),
+        );
+        let load = async {
+            let mut tx = store.read().await?;
+            let mut loaded = HashMap::<_, Loaded>::new();
+            for (id, number, _, record) in
+                tx.history_from(wanted.iter().map(|(id, from)| (*id, *from)).collect()).await?
+            {
+                loaded.entry(id).or_default().records.push((number, record));
+            }
+            for letter in tx.letters(wanted.keys().copied().collect()).await? {
+                loaded.entry(letter.operation_id).or_default().letters.push(letter);
+            }
+            tx.commit().await.map(|()| loaded)
+        };
+        let mut loaded = load.await;
+        let mut answered = HashSet::new();
+        for (request @ (id, _), reply) in batch.drain(..) {
+            if !answered.insert(id) {
+                later.push((request, reply));
+                continue;
+            }
+            let _ = reply.send(
+                loaded
+                    .as_mut()
+                    .map(|all| all.remove(&id).unwrap_or_default())
+                    .map_err(|it| it.clone()),
+            );
+        }
+        batch.append(&mut later);
+    }
+}

@@ -1,0 +1,205 @@
+//! Typed messages to a running workflow.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::Connection as _;
+
+use super::command::{Durable, durable_future};
+use super::definition::Workflow;
+use super::error::WorkflowError;
+use super::flow::Flow;
+use super::mail;
+use super::record::Kind;
+use super::state::{Action, Deadline};
+use crate::app::registry::unknown;
+use crate::client::Client;
+use crate::codec;
+use crate::duration::MAX_DURATION;
+use crate::error::{Fallible, RuntimeError};
+use crate::id::OperationId;
+use crate::store::wake::News;
+use crate::store::{Connection, Store};
+use crate::transaction::InTransaction;
+
+/// A message that a workflow can wait for. `#[signal("payment.received")]` implements it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a signal",
+    note = "add `#[signal(\"some.name\")]` to it"
+)]
+pub trait Signal: Serialize + DeserializeOwned + 'static {
+    /// The durable name.
+    const NAME: &'static str;
+}
+
+/// Lets the command line check a signal that someone has typed.
+#[derive(Debug)]
+pub struct SignalRegistration {
+    name: &'static str,
+    normalize: fn(&str) -> Fallible<String>,
+}
+
+inventory::collect!(SignalRegistration);
+
+impl SignalRegistration {
+    pub const fn of<S: Signal>() -> Self {
+        let normalize = |json: &str| {
+            let signal = serde_json::from_str::<S>(json);
+            codec::encode(
+                "signal",
+                &signal.map_err(|it| codec::refusal("value", "does not fit the signal", &it))?,
+            )
+        };
+        Self { name: S::NAME, normalize }
+    }
+}
+
+impl<'a, W: Workflow> Flow<'a, W> {
+    /// Waits for the oldest unread signal of type `S`. One that came early has been kept.
+    pub fn signal<S: Signal>(&self) -> SignalWait<'a, S, W::Error> {
+        let fits = |json: &str| serde_json::from_str::<S>(json).is_ok();
+        SignalWait {
+            durable: self.command(Kind::Signal, S::NAME, Action::Signal(None, fits)),
+            types: PhantomData,
+        }
+    }
+}
+
+/// A wait for a signal. Await it for the signal.
+#[must_use = "nothing is waited for until this is awaited"]
+pub struct SignalWait<'a, S, E> {
+    durable: Durable<'a>,
+    types: PhantomData<fn() -> (S, E)>,
+}
+
+durable_future!(SignalWait<S, E> -> Result<S, WorkflowError<E>>);
+
+impl<S, E> SignalWait<'_, S, E> {
+    /// Gives up with [`WorkflowError::TimedOut`] after this long. A signal that was sent in time
+    /// wins, however late a worker comes to it.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        if let Some(Action::Signal(deadline, _)) = &mut self.durable.action {
+            *deadline = Some(Deadline::In(timeout.min(MAX_DURATION)));
+        }
+        self
+    }
+}
+
+/// A signal that has not been sent yet.
+///
+/// Awaiting it fails with [`RuntimeError::Ended`] if the workflow has ended, and with
+/// [`RuntimeError::NotFound`] if there is no such run in this namespace.
+#[must_use = "nothing is sent until this is awaited"]
+pub struct SendSignal<'a> {
+    client: &'a Client,
+    id: OperationId,
+    name: &'static str,
+    json: Fallible<String>,
+    within: Option<Connection<'a>>,
+}
+
+impl Client {
+    /// Sends a signal to a workflow's run. It is kept until the run reads it.
+    pub fn signal<S: Signal>(&self, id: OperationId, signal: S) -> SendSignal<'_> {
+        SendSignal {
+            client: self,
+            id,
+            name: S::NAME,
+            json: codec::encode("signal", &signal),
+            within: None,
+        }
+    }
+
+    /// Sends a signal that someone has typed.
+    #[doc(hidden)]
+    pub fn signal_by_name(
+        &self,
+        id: OperationId,
+        name: &str,
+        json: Option<&str>,
+    ) -> Fallible<SendSignal<'_>> {
+        let all = || inventory::iter::<SignalRegistration>.into_iter();
+        let normalize = |it: &SignalRegistration| match json {
+            Some(json) => (it.normalize)(json),
+            None => (it.normalize)("null").or_else(|_| (it.normalize)("{}")),
+        };
+        // Two workflows may each have their own type under one name.
+        let fitting = all().filter(|it| it.name == name).map(|it| (it.name, normalize(it)));
+        let (name, json) = (fitting.max_by_key(|(_, json)| json.is_ok()))
+            .ok_or_else(|| unknown("signal", name, all().map(|it| it.name)))?;
+        Ok(SendSignal { client: self, id, name, json, within: None })
+    }
+}
+
+impl<'a> SendSignal<'a> {
+    /// Sends it inside the caller's transaction. The run cannot suspend or be woken by anything else
+    /// until that ends, so keep it short.
+    pub fn within(self, transaction: &'a mut impl InTransaction) -> Self {
+        Self { within: Some(transaction.connection()), ..self }
+    }
+
+    async fn send(self) -> Fallible<()> {
+        let (Self { id, name, .. }, json, store) = (&self, self.json.clone()?, self.client.store());
+        let (id, name) = (*id, *name);
+        let news = match self.within {
+            None => {
+                let send = store.run(|store| async move {
+                    let mut tx = store.write().await?;
+                    let sent = mail::signal(&mut tx, id, name, json).await?;
+                    tx.commit().await.and(sent)
+                });
+                return send.await;
+            }
+            // A savepoint keeps the statements whole, should the caller go on after an error.
+            Some(Connection::Postgres(connection)) => {
+                let mut savepoint = connection.begin().await?;
+                let news =
+                    borrowing(store, Connection::Postgres(&mut savepoint), id, name, json).await?;
+                savepoint.commit().await.map(|()| news)?
+            }
+            Some(Connection::Sqlite(connection)) => {
+                let mut savepoint = connection.begin().await?;
+                let news =
+                    borrowing(store, Connection::Sqlite(&mut savepoint), id, name, json).await?;
+                savepoint.commit().await.map(|()| news)?
+            }
+        };
+        store.announce_soon(&news);
+        Ok(())
+    }
+}
+
+async fn borrowing(
+    store: &Store,
+    connection: Connection<'_>,
+    id: OperationId,
+    name: &'static str,
+    json: String,
+) -> Fallible<News> {
+    let mut tx = store.borrow(connection)?;
+    tx.read_clock().await?;
+    mail::signal(&mut tx, id, name, json).await??;
+    Ok(tx.news)
+}
+
+impl<'a> IntoFuture for SendSignal<'a> {
+    type Output = Result<(), RuntimeError>;
+    type IntoFuture = BoxFuture<'a, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.send())
+    }
+}
+
+impl fmt::Debug for SendSignal<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SendSignal")
+            .field("id", &self.id)
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}

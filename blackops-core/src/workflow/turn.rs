@@ -1,0 +1,409 @@
+//! One claim on a run: does what the body asks for, until it ends or can only wait.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::{DateTime, SubsecRound, Utc};
+use futures_util::future::{AbortHandle, BoxFuture, abortable};
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use tokio::sync::Mutex;
+use uuid::Uuid;
+
+use super::definition::Claimed;
+use super::desk::{Desk, Done};
+use super::machine::{Halt, Machine};
+use super::record::{Ending, Fact, Kind, Label, Record};
+use super::state::{Action, Deadline, RunState};
+use super::step::{StepAttempt, StepContext};
+use crate::error::Fallible;
+use crate::id::OperationId;
+use crate::rules::lifecycle::{Cause, NEVER, Report, Suspension};
+use crate::store::mail::Letter;
+use crate::sync::Lock;
+
+const MAX_RECORDS: usize = 100_000;
+const MAX_BYTES: usize = 256 << 20;
+
+/// How many steps of one run may be under way at once.
+const MAX_STEPS: usize = 1000;
+
+/// How often a run that is busy with steps looks for letters.
+const MAIL_INTERVAL: Duration = Duration::from_millis(500);
+
+/// What lasts from one claim to the next, while the run stays in memory.
+pub(super) struct Run<'a> {
+    pub machine: Machine<'a>,
+    pub pen: Arc<Mutex<i64>>,
+    pub generation: i64,
+    /// Sleeps, time-outs and retries, by when they are due.
+    timers: BTreeSet<(DateTime<Utc>, u32)>,
+    listeners: BTreeSet<u32>,
+    told_to_cancel: HashSet<OperationId>,
+    /// Commands that were open when the run was cancelled have been seen to.
+    swept: bool,
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn new(machine: Machine<'a>, next_record: i64) -> Self {
+        let (timers, listeners, told_to_cancel, swept) = Default::default();
+        let (pen, generation) =
+            (Arc::new(Mutex::new(next_record)), next_record / Record::GENERATION);
+        Self { machine, pen, generation, timers, listeners, told_to_cancel, swept }
+    }
+}
+
+pub(super) struct Turn<'r, 'a> {
+    run: &'r mut Run<'a>,
+    desk: Arc<Desk<'a>>,
+    jobs: FuturesUnordered<BoxFuture<'a, Fallible<Done>>>,
+    steps: HashMap<u32, AbortHandle>,
+    writing: bool,
+    /// `None` until they have been loaded.
+    letters: Option<Vec<Letter>>,
+    /// Letters that have been read, which a load may still see for a moment.
+    read: HashSet<Uuid>,
+    next_look: tokio::time::Instant,
+    /// `letters` has all that was sent before this.
+    looked_at: DateTime<Utc>,
+}
+
+impl<'r, 'a> Turn<'r, 'a> {
+    pub(super) fn new(run: &'r mut Run<'a>, claim: Claimed, letters: Option<Vec<Letter>>) -> Self {
+        let (state, pen) = (run.machine.state.clone(), run.pen.clone());
+        let (next_look, looked_at) =
+            (tokio::time::Instant::now() + MAIL_INTERVAL, claim.reading.time);
+        let desk =
+            Arc::new(Desk { claim, state, pen, effects: Lock::default(), broken: Lock::default() });
+        let (jobs, steps, read) = Default::default();
+        Self { run, desk, jobs, steps, writing: false, letters, read, next_look, looked_at }
+    }
+
+    /// Gives the report for the claim, and whether the run in memory is fit for the next one.
+    pub(super) async fn take(mut self) -> Fallible<(Report, bool)> {
+        loop {
+            let halt = self.run.machine.catch_up().err().or_else(|| self.over_the_limit());
+            if let Some(halt) = halt {
+                return self.halt(halt).await.map(|report| (report, false));
+            }
+            if self.next_look <= tokio::time::Instant::now() {
+                self.look().await?;
+            }
+            self.act();
+            // A step may be writing other records, and would not tell us when it has.
+            if !self.writing && (self.desk.has_unwritten() || self.desk.pen.try_lock().is_err()) {
+                let desk = self.desk.clone();
+                self.writing = true;
+                self.jobs.push(Box::pin(async move { desk.write().await.map(|()| Done::Write) }));
+            }
+            let next_timer = self.next_timer();
+            if self.jobs.is_empty() {
+                let looked = self.next_look > tokio::time::Instant::now();
+                let Some(letters) = self.letters.as_ref().filter(|_| looked) else {
+                    self.look().await?;
+                    continue;
+                };
+                let reason = self.desk.state.lock().waits().unwrap_or_default();
+                let suspension = Suspension {
+                    until: next_timer.unwrap_or(NEVER),
+                    reason,
+                    unread: Some(letters.len() as u32),
+                };
+                return Ok((Report::Suspended(suspension), true));
+            }
+            self.wait(next_timer).await?;
+        }
+    }
+
+    async fn wait(&mut self, next_timer: Option<DateTime<Utc>>) -> Fallible<()> {
+        let Claimed { context, reading, .. } = &self.desk.claim;
+        let clock = context.client.store().clock();
+        // A timer that is due already is waiting for a write, not for the time.
+        let next_timer = next_timer.filter(|at| *at > self.desk.now());
+        let mut done = tokio::select! {
+            biased;
+            done = self.jobs.next() => done,
+            () = clock.reach(next_timer, *reading) => None,
+            () = tokio::time::sleep_until(self.next_look) => None,
+        };
+        while let Some(job) = done {
+            match job? {
+                Done::Step(position) => drop(self.steps.remove(&position)),
+                Done::Write => self.writing = false,
+                Done::Other => {}
+            }
+            done = futures_util::FutureExt::now_or_never(self.jobs.next()).flatten();
+        }
+        Ok(())
+    }
+
+    async fn look(&mut self) -> Fallible<()> {
+        let Claimed { context, .. } = &self.desk.claim;
+        self.looked_at = self.desk.now();
+        let mut letters = context.client.scribe().load(context.id, i64::MAX).await?.letters;
+        letters.retain(|letter| !self.read.contains(&letter.id));
+        (self.letters, self.next_look) =
+            (Some(letters), tokio::time::Instant::now() + MAIL_INTERVAL);
+        Ok(())
+    }
+
+    fn over_the_limit(&self) -> Option<Halt> {
+        let state = self.desk.state.lock();
+        (state.records > MAX_RECORDS || state.bytes > MAX_BYTES)
+            .then(|| {
+                Halt::Mismatch(format!(
+                    "its history has passed the limit of {MAX_RECORDS} records or {} MiB; use `flow.continue_as_new` sooner",
+                    MAX_BYTES >> 20
+                ))
+            })
+    }
+
+    fn next_timer(&mut self) -> Option<DateTime<Utc>> {
+        let state = self.desk.state.lock();
+        while self.run.timers.first().is_some_and(|(_, position)| !is_idle(&state, *position)) {
+            self.run.timers.pop_first();
+        }
+        self.run.timers.first().map(|(at, _)| *at)
+    }
+
+    /// Starts what the body has asked for, and records what has come of its waits.
+    fn act(&mut self) {
+        let desk = self.desk.clone();
+        let (mut state, now) = (desk.state.lock(), desk.now());
+        self.steps
+            .iter()
+            .filter(|(at, _)| !state.commands.contains_key(at))
+            .for_each(|(_, step)| step.abort());
+
+        if state.cancelled && !std::mem::replace(&mut self.run.swept, true) {
+            let open: Vec<_> = state.awaited.iter().copied().collect();
+            state.fresh.extend(open);
+        }
+        while self.steps.len() < MAX_STEPS
+            && let Some(position) = state.fresh.pop_front()
+        {
+            self.begin(&mut state, position, now);
+        }
+        // What comes from outside is recorded only when the body has seen all that came before. So
+        // a signal is never given to a wait that an earlier result is about to make it drop.
+        let settled =
+            !self.writing && state.outbox.iter().all(|it| !matches!(it.fact, Fact::Ended(_)));
+        if settled && desk.pen.try_lock().is_ok() {
+            self.receive(&mut state, now);
+        }
+    }
+
+    fn begin(&mut self, state: &mut RunState<'a>, position: u32, now: DateTime<Utc>) {
+        let (cancelled, fact) =
+            (state.cancelled, state.known.get(&position).and_then(|it| it.fact.clone()));
+        let Some(command) = state.commands.get_mut(&position).filter(|it| !it.busy) else { return };
+        let (label, doomed) = (command.label.clone(), cancelled && !command.shielded);
+        let deadline = match (&mut command.action, fact.as_ref()) {
+            (None, _) => return,
+            (Some(Action::Child(_)), Some(Fact::Started { child })) => {
+                if doomed && self.run.told_to_cancel.insert(*child) {
+                    let (desk, child) = (self.desk.clone(), *child);
+                    self.jobs.push(Box::pin(async move {
+                        desk.cancel(vec![child]).await.map(|()| Done::Other)
+                    }));
+                }
+                return;
+            }
+            _ if doomed => return state.record_at(position, label, Fact::Ended(Ending::Cancelled)),
+            (Some(Action::Child(request)), _) => {
+                command.busy = true;
+                let admit = request
+                    .take()
+                    .map(|request| self.desk.clone().admit(position, label, *request));
+                return self.jobs.extend(admit.map(|admit| Box::pin(admit) as _));
+            }
+            (Some(Action::Step(..)), Some(Fact::Retrying { at, .. })) if *at > now => {
+                self.run.timers.insert((*at, position));
+                return;
+            }
+            (Some(Action::Step(work, policy)), fact) => {
+                command.busy = true;
+                let attempt = Arc::new(StepAttempt {
+                    context: self.desk.claim.context.clone(),
+                    generation: self.run.generation,
+                    position,
+                    attempt: if let Some(Fact::Retrying { attempt, .. }) = fact {
+                        attempt + 1
+                    } else {
+                        1
+                    },
+                    timeout: policy.timeout,
+                    transaction: Default::default(),
+                    pen: self.run.pen.clone(),
+                    held_pen: Lock::default(),
+                });
+                let (work, stop) = abortable(work(StepContext(attempt.clone())));
+                self.steps.insert(position, stop);
+                let work = async { work.await.ok() };
+                return self
+                    .jobs
+                    .push(Box::pin(self.desk.clone().step(label, *policy, attempt, work)));
+            }
+            (Some(Action::Sleep(deadline)), _) => Some(*deadline),
+            (Some(Action::Signal(deadline, _)), _) => {
+                self.run.listeners.insert(position);
+                *deadline
+            }
+        };
+        let until = match (fact, deadline) {
+            (Some(Fact::Waiting { until }), _) => until,
+            (_, deadline) => {
+                let until = deadline.map(|deadline| match deadline {
+                    Deadline::In(duration) => (now + duration).trunc_subsecs(6),
+                    Deadline::At(time) => time.clamp(now, NEVER).trunc_subsecs(6),
+                });
+                state.record_at(position, label, Fact::Waiting { until });
+                until
+            }
+        };
+        self.run.timers.extend(until.map(|until| (until, position)));
+    }
+
+    /// Records letters and timers in the order that they came, up to the first signal.
+    fn receive(&mut self, state: &mut RunState<'a>, now: DateTime<Utc>) {
+        self.run.listeners.retain(|position| is_idle(state, *position));
+        // A time-out must not overtake a signal that we have not looked for.
+        let unseen = |(at, _): &(DateTime<Utc>, u32)| self.looked_at < *at && *at <= now;
+        if !self.run.listeners.is_empty()
+            && (self.letters.is_none()
+                || self.run.timers.iter().take_while(|it| it.0 <= now).any(unseen))
+        {
+            self.next_look = tokio::time::Instant::now();
+            return;
+        }
+        let mut letters =
+            self.letters.as_mut().map(std::mem::take).unwrap_or_default().into_iter().peekable();
+        let (mut unread, mut first) = (Vec::new(), true);
+        loop {
+            let timer = self.run.timers.first().copied().filter(|(at, _)| *at <= now);
+            let Some(letter) = letters.next_if(|it| timer.is_none_or(|(at, _)| it.sent_at <= at))
+            else {
+                let Some((_, position)) = timer else { break };
+                self.run.timers.pop_first();
+                first &= !self.ring(state, position, now);
+                continue;
+            };
+            let (position, ending) = match letter.kind {
+                // The body may be about to wait for it, or to stop waiting.
+                Kind::Signal if !first => {
+                    unread.push(letter);
+                    break;
+                }
+                Kind::Signal => match self.listener(state, &letter) {
+                    Some(position) => (Some(position), Ending::Ok(letter.data)),
+                    None => {
+                        unread.push(letter);
+                        continue;
+                    }
+                },
+                Kind::Child => {
+                    let position = letter
+                        .name
+                        .parse()
+                        .ok()
+                        .and_then(|child: OperationId| state.children.get(&child));
+                    (
+                        position.copied(),
+                        serde_json::from_str(&letter.data)
+                            .unwrap_or(Ending::Failed("its end could not be read".into())),
+                    )
+                }
+                _ => (None, Ending::Cancelled),
+            };
+            self.read.insert(letter.id);
+            self.desk.effects.lock().read_letters.push(letter.id);
+            first = false;
+            match position.and_then(|at| Some((at, state.known.get(&at)?.label.clone()))) {
+                Some((position, label)) => state.record_at(position, label, Fact::Ended(ending)),
+                None if letter.kind == Kind::Cancel => {
+                    state.record(None, Label::new(Kind::Cancel, ""), Fact::Ended(ending))
+                }
+                // From a child of an earlier generation.
+                None => {}
+            }
+            if letter.kind != Kind::Child {
+                break;
+            }
+        }
+        if let Some(kept) = &mut self.letters {
+            kept.extend(unread.into_iter().chain(letters));
+        }
+    }
+
+    /// The oldest wait that a signal fits.
+    fn listener(&self, state: &RunState<'a>, letter: &Letter) -> Option<u32> {
+        self.run.listeners.iter().copied().find(|position| {
+            state.commands.get(position).is_some_and(|command| {
+                command.label.name == letter.name
+                    && matches!(command.action, Some(Action::Signal(_, fits)) if fits(&letter.data))
+            })
+        })
+    }
+
+    /// Says whether that ended a command.
+    fn ring(&mut self, state: &mut RunState<'a>, position: u32, now: DateTime<Utc>) -> bool {
+        let Some(label) = state
+            .commands
+            .get(&position)
+            .filter(|_| is_idle(state, position))
+            .map(|it| it.label.clone())
+        else {
+            return false;
+        };
+        let ending = match label.kind {
+            Kind::Sleep => Ending::Ok("null".into()),
+            Kind::Signal => Ending::TimedOut,
+            _ => {
+                self.begin(state, position, now);
+                return false;
+            }
+        };
+        state.record_at(position, label, Fact::Ended(ending));
+        true
+    }
+
+    async fn halt(mut self, halt: Halt) -> Fallible<Report> {
+        // A write that is under way must be allowed to end, but steps are of no more use.
+        self.steps.values().for_each(AbortHandle::abort);
+        if matches!(halt, Halt::Mismatch(_) | Halt::Ended(Report::Failed(Cause::Panic, _))) {
+            // What the wrong code was given must not bind the right one.
+            self.desk.state.lock().outbox.retain(|record| !matches!(record.fact, Fact::Value(_)));
+        }
+        while let Some(job) = self.jobs.next().await {
+            job?;
+        }
+        let desk = &self.desk;
+        let report = match halt {
+            Halt::Mismatch(reason) => {
+                return Ok(Report::Suspended(Suspension::parked(reason, desk.now())));
+            }
+            Halt::Ended(report @ Report::Failed(Cause::Panic, _)) => return Ok(report),
+            Halt::Ended(report) => {
+                desk.write().await?;
+                desk.cancel(desk.open_children()).await?;
+                report
+            }
+            Halt::Continued(json) => {
+                desk.write().await?;
+                desk.cancel(desk.open_children()).await?;
+                desk.begin_generation(json).await?;
+                Report::Suspended(Suspension {
+                    until: desk.now(),
+                    reason: "its next generation".into(),
+                    unread: Some(0),
+                })
+            }
+        };
+        Ok(report)
+    }
+}
+
+/// Whether the code awaits a command that nothing is being done about.
+fn is_idle(state: &RunState<'_>, position: u32) -> bool {
+    state.awaited.contains(&position) && state.commands.get(&position).is_some_and(|it| !it.busy)
+}
