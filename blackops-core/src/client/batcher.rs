@@ -2,9 +2,10 @@
 //!
 //! There is no timer: whatever arrives while one batch is being written makes up the next.
 
-use std::sync::OnceLock;
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use super::write::{Request, Written, write_alone};
 use crate::engine;
@@ -12,6 +13,9 @@ use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::store::Store;
 use crate::store::operations::{STATEMENT_BYTES, STATEMENT_ROWS};
+use crate::worker::handoff::hand_off;
+
+const WRITERS: usize = 2;
 
 type Reply = oneshot::Sender<Fallible<Written>>;
 
@@ -41,12 +45,15 @@ impl Batcher {
     }
 }
 
+/// On PostgreSQL two batches may be under way, so that one is prepared while the other commits.
 async fn serve(
     store: Store,
     patient: Store,
     mut receiver: mpsc::UnboundedReceiver<(Request, Reply)>,
 ) {
+    let writers = Arc::new(Semaphore::new(if store.is_postgres() { WRITERS } else { 1 }));
     while let Some(first) = receiver.recv().await {
+        let turn = writers.clone().acquire_owned().await;
         let (mut rows, mut bytes) = (0, 0);
         let mut batch = Vec::new();
         for (request, reply) in
@@ -61,9 +68,11 @@ async fn serve(
                 break;
             }
         }
-        if !batch.is_empty() {
+        let (store, patient) = (store.clone(), patient.clone());
+        tokio::spawn(async move {
             write_batch(&store, &patient, batch).await;
-        }
+            drop(turn);
+        });
     }
 }
 
@@ -100,10 +109,20 @@ async fn write_together(
     batch: &[(Request, Reply)],
 ) -> Fallible<Option<Vec<Fallible<Vec<OperationId>>>>> {
     let keys: Vec<_> = batch.iter().flat_map(|(request, _)| request.keys.iter().copied()).collect();
-    let mut tx = if keys.is_empty() { store.write_once().await? } else { store.write().await? };
-    if !keys.is_empty() {
-        tx.refuse_to_wait().await?;
+    if keys.is_empty() {
+        let new: Vec<_> =
+            batch.iter().flat_map(|(request, _)| request.operations.iter().cloned()).collect();
+        if !new.is_empty() && !hand_off(store, &new).await? {
+            let mut tx = store.write_once().await?;
+            tx.receive(&new, &[]).await?;
+            tx.commit().await?;
+        }
+        return Ok(Some(
+            batch.iter().map(|(request, _)| request.resolve(&HashMap::new())).collect(),
+        ));
     }
+    let mut tx = store.write().await?;
+    tx.refuse_to_wait().await?;
     let Ok(stored) = tx.reserve_keys(keys).await else { return Ok(None) };
 
     let answers: Vec<_> = batch.iter().map(|(request, _)| request.resolve(&stored)).collect();

@@ -1,6 +1,7 @@
 //! Lanes: one short id for a namespace, queue, type and priority.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
 
 use super::Tx;
 use super::column::Row;
@@ -114,6 +115,22 @@ impl Tx<'_> {
 
     pub(crate) async fn all_lanes(&mut self) -> Fallible<Vec<Lane>> {
         self.fetch(sql(SELECT).bind(self.namespace()), Lane::read).await
+    }
+
+    /// Those of `lanes` that this process has not seen committed lately, once each. Not trusting the
+    /// memory for long lets a producer outlive a database that is dropped and made again.
+    pub(super) fn unconfirmed<'a>(
+        &mut self,
+        lanes: impl Iterator<Item = &'a Lane>,
+    ) -> Vec<&'a Lane> {
+        let mut lanes: Vec<_> = lanes.collect();
+        lanes.dedup_by_key(|lane| lane.id);
+        let confirmed = self.store.shared.confirmed_lanes.lock();
+        lanes.retain(|lane| {
+            confirmed.get(&lane.id).is_none_or(|at| at.elapsed() > Duration::from_millis(100))
+        });
+        self.stored_lanes.extend(lanes.iter().map(|lane| lane.id));
+        lanes
     }
 
     pub(crate) async fn add_lane(&mut self, lane: &Lane) -> Fallible<()> {

@@ -68,6 +68,11 @@ pub(crate) struct Lease {
 }
 
 impl Lease {
+    /// For one that has not been renewed.
+    pub(super) fn length(&self) -> Duration {
+        (self.expires_at - self.claimed_at).to_std().unwrap_or_default()
+    }
+
     fn read(row: &mut Row) -> Fallible<Self> {
         Ok(Self {
             id: row.get()?,

@@ -27,7 +27,9 @@ mod transaction;
 pub(crate) mod wake;
 pub(crate) mod workers;
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use self::database::Address;
 pub use self::database::{AnyPool, Database};
@@ -41,6 +43,7 @@ pub use self::workers::WorkerInfo;
 use crate::clock::Clock;
 use crate::engine;
 use crate::error::Fallible;
+use crate::sync::Lock;
 
 const POOL_SIZE: usize = 8;
 
@@ -55,6 +58,7 @@ pub struct Store {
 struct Shared {
     database: Database,
     hub: Arc<wake::Hub>,
+    confirmed_lanes: Lock<HashMap<i64, Instant>>,
     notifier: notify::Notifier,
     handover: handover::Source,
 }
@@ -72,6 +76,7 @@ impl Store {
         let shared = Shared {
             notifier: notify::Notifier::new(&database, &hub),
             handover: handover::Source::default(),
+            confirmed_lanes: Lock::default(),
             hub,
             database,
         };

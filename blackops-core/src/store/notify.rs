@@ -1,11 +1,11 @@
 //! Carries news between processes with `NOTIFY`.
 //!
-//! A transaction that notifies takes a lock on the whole server as it commits. So news is sent
-//! afterwards, merged, on a connection of its own.
+//! A transaction that notifies takes a lock on the whole server as it commits. So under any
+//! load news is sent afterwards, merged, on a connection of its own.
 
 use std::fmt::Write;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use chrono::DateTime;
 use sqlx::Executor;
@@ -17,6 +17,7 @@ use super::pool::{Link, Pool, within};
 use super::wake::{Hub, Inbox, News};
 use super::{Database, Store};
 use crate::engine;
+use crate::sync::Lock;
 
 /// The least time between two notifications from one process.
 const SPACING: Duration = Duration::from_millis(5);
@@ -42,6 +43,7 @@ struct Shared {
     outbox: Inbox,
     uncommitted: Inbox,
     sending: tokio::sync::Mutex<()>,
+    last_enqueue: Lock<Option<Instant>>,
 }
 
 impl Database {
@@ -52,7 +54,7 @@ impl Database {
 
 impl Notifier {
     pub(super) fn new(database: &Database, hub: &Arc<Hub>) -> Self {
-        let (outbox, uncommitted, sending) = Default::default();
+        let (outbox, uncommitted, sending, last_enqueue) = Default::default();
         let shared = Shared {
             database: database.clone(),
             hub: hub.clone(),
@@ -60,18 +62,28 @@ impl Notifier {
             outbox,
             uncommitted,
             sending,
+            last_enqueue,
         };
         Self { shared: Arc::new(shared), tasks: OnceLock::new() }
     }
 
     pub(super) fn send(&self, news: &News) {
-        if self.shared.database.notifies() && news.is_for_workers() {
+        if self.shared.database.notifies() && news.is_for_workers() && !news.notified {
             self.started().outbox.put(news);
         }
     }
 
     pub(super) fn send_soon(&self, news: &News) {
         self.started().uncommitted.put(news);
+    }
+
+    /// A producer that has been quiet may notify in its own statement, which saves a round trip and
+    /// is too rare to contend. Gives the payload, short of the time.
+    pub(super) fn opening(&self, track: i64) -> Option<String> {
+        let before = self.shared.last_enqueue.lock().replace(Instant::now());
+        let quiet = before.is_none_or(|before| before.elapsed() > 2 * SPACING);
+        (quiet && self.shared.database.notifies())
+            .then(|| format!("{} {track}@", self.shared.hub.id))
     }
 
     /// Sends what is left, for a process that is about to exit.
@@ -182,5 +194,5 @@ fn read(payload: &str) -> News {
         Some((track.parse().ok()?, DateTime::from_timestamp_micros(micros.parse().ok()?)?))
     };
     let tracks: std::collections::BTreeMap<_, _> = payload.split(' ').filter_map(track).collect();
-    News { survey: tracks.is_empty(), tracks, endings: false }
+    News { survey: tracks.is_empty(), tracks, ..News::default() }
 }

@@ -9,6 +9,7 @@ use chrono::{DateTime, SubsecRound, Utc};
 use super::Tx;
 use super::column::Row;
 use super::lanes::{self, Lane};
+use super::leases::{Lease, Member};
 use super::sql::{Sql, Table, sql, table};
 use crate::context::Origin;
 use crate::error::Fallible;
@@ -111,6 +112,12 @@ impl Stored {
     }
 }
 
+impl From<NewOperation> for Stored {
+    fn from(NewOperation { id, lane, policy, value, origin, .. }: NewOperation) -> Self {
+        Self { id, lane: lane.id, policy, origin, value }
+    }
+}
+
 /// Whether to fetch values, which may be large and private.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Values {
@@ -155,6 +162,8 @@ impl Tx<'_> {
         others: &[&NewOperation],
     ) -> Fallible<()> {
         let lanes = queued.iter().chain(others.iter().copied()).map(|it| &*it.lane);
+        let lanes: Vec<_> = self.unconfirmed(lanes);
+        let lanes = lanes.into_iter();
         self.receive_with(Some(lanes::insert(self.namespace(), lanes)), queued, others).await
     }
 
@@ -202,11 +211,49 @@ impl Tx<'_> {
             .table(links);
 
         let writes = lanes.into_iter().chain([insert(all(), now), ready, tickets, links]).collect();
-        self.execute_timed(writes).await?;
+        let track = queued.first().map(|first| first.lane.id);
+        let same = |it: &NewOperation| Some(it.lane.id) == track && it.due == Due::Now;
+        self.execute_timed(writes, track.filter(|_| queued.iter().all(same))).await?;
         for operation in queued {
             self.news.queued(operation.lane.id, operation.due_at(now).unwrap_or(self.reading.time));
         }
         Ok(())
+    }
+
+    /// Stores operations of one stored lane under `lease`, unless their queue is paused or limited.
+    /// It is one statement, and sets the times of `lease` and of this transaction.
+    pub(crate) async fn receive_leased(
+        &mut self,
+        operations: &[NewOperation],
+        lease: &mut Lease,
+    ) -> Fallible<bool> {
+        const FREE: &str =
+            " WHERE NOT EXISTS (SELECT 1 FROM blackops.queues WHERE namespace = ? AND name = ?)";
+        let (namespace, queue) =
+            (self.namespace(), operations.first().map(|first| &first.lane.queue));
+        let (members, length) = (Member::pack_all(&lease.members), lease.length());
+        let leased = sql("INSERT INTO blackops.leases (id, owner, crowded, namespace, members, claimed_at, expires_at)
+                          SELECT ?, ?, ?, ?, ?, ?, ?");
+        let leased = leased
+            .bind(lease.id)
+            .bind(lease.owner)
+            .bind(lease.crowded)
+            .bind(namespace)
+            .bytes(&members)
+            .now();
+        let leased = match self.store.is_postgres() {
+            true => leased.now().then(" + ? * interval '1ms'").bind(length),
+            false => leased.bind(lease.expires_at),
+        };
+        let [insert, leased, time] =
+            [insert(operations.iter(), self.now()), leased, sql("SELECT ?").now()]
+                .map(|statement| statement.then(FREE).bind(namespace).bind(queue));
+        let Some(now) = self.fetch_with(vec![insert, leased], time, Row::get).await?.pop() else {
+            return Ok(false);
+        };
+        self.set_time(now);
+        (lease.claimed_at, lease.expires_at) = (now, now + length);
+        Ok(true)
     }
 
     pub(crate) async fn operations(

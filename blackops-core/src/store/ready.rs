@@ -169,7 +169,7 @@ impl Tx<'_> {
         limit: usize,
         lease: &mut Lease,
     ) -> Fallible<(Vec<Taken>, Vec<Stored>)> {
-        let length = (lease.expires_at - lease.claimed_at).to_std().unwrap_or_default();
+        let length = lease.length();
         let claim =
             sql("SELECT ?, (queued).*, (operation).id, (operation).lane, (operation).max_attempts,
                     (operation).backoff_ms, (operation).max_backoff_ms, (operation).timeout_ms,

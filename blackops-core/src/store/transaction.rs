@@ -57,6 +57,7 @@ pub(crate) struct Tx<'s> {
     timed: bool,
     /// What it has put in the queue, for workers to hear of after the commit.
     pub(crate) news: News,
+    pub(super) stored_lanes: Vec<i64>,
 }
 
 impl Store {
@@ -101,7 +102,7 @@ impl Store {
         let manual = self.clock().manual();
         let reading = Reading::new(manual.unwrap_or_else(Utc::now));
         let timed = manual.is_some() || !self.is_postgres();
-        Tx { store: self, hold, reading, timed, news: News::default() }
+        Tx { store: self, hold, reading, timed, news: News::default(), stored_lanes: Vec::new() }
     }
 
     async fn begin(
@@ -194,6 +195,8 @@ impl<'s> Tx<'s> {
         }
         if let Hold::Ours { link, .. } = self.hold {
             self.store.pool.put(link);
+            let stored = self.stored_lanes.into_iter().map(|lane| (lane, self.reading.taken));
+            self.store.shared.confirmed_lanes.lock().extend(stored);
             self.store.announce(self.news);
         }
         Ok(())
@@ -261,12 +264,31 @@ impl<'s> Tx<'s> {
         self.fetch_with(writes, last, |_| Ok(())).await.map(drop)
     }
 
-    /// Like [`execute_all`](Self::execute_all), and learns the time that they used.
-    pub(super) async fn execute_timed(&mut self, writes: Vec<Sql<'_>>) -> Fallible<()> {
+    /// Like [`execute_all`](Self::execute_all), and learns the time that they used. `only_track`
+    /// is where they queue everything, due at that time.
+    pub(super) async fn execute_timed(
+        &mut self,
+        writes: Vec<Sql<'_>>,
+        only_track: Option<i64>,
+    ) -> Fallible<()> {
         if self.timed {
             return self.execute_all(writes).await;
         }
-        let times = self.fetch_with(writes, sql("SELECT ?").now(), Row::get).await?;
+        let (shared, alone) =
+            (&self.store.shared, matches!(self.hold, Hold::Ours { open: false, .. }));
+        let payload = only_track.filter(|_| alone).and_then(|track| shared.notifier.opening(track));
+        let time = match &payload {
+            None => sql("SELECT ?").now(),
+            Some(payload) => {
+                sql("SELECT ?, pg_notify(?, ? || (extract(epoch FROM ?) * 1000000)::bigint)")
+                    .now()
+                    .bind(&shared.database.schema)
+                    .bind(payload)
+                    .now()
+            }
+        };
+        let times = self.fetch_with(writes, time, Row::get).await?;
+        self.news.notified = payload.is_some();
         times.into_iter().for_each(|time| self.set_time(time));
         Ok(())
     }

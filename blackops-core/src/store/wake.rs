@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use super::{Database, Store};
 use crate::sync::Lock;
+use crate::worker::handoff::Vacancy;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct News {
@@ -20,6 +21,8 @@ pub(crate) struct News {
     pub survey: bool,
     /// An operation has ended.
     pub endings: bool,
+    /// Other processes have been told already.
+    pub notified: bool,
 }
 
 impl News {
@@ -64,6 +67,7 @@ pub(super) struct Hub {
     pub writer: Arc<tokio::sync::Mutex<()>>,
     inboxes: Lock<Vec<Weak<Inbox>>>,
     endings: Notify,
+    vacancy: Lock<Option<Vacancy>>,
 }
 
 impl Hub {
@@ -73,8 +77,8 @@ impl Hub {
         hubs.retain(|_, hub| hub.strong_count() > 0);
         let slot = hubs.entry(database.to_string()).or_default();
         slot.upgrade().unwrap_or_else(|| {
-            let (writer, inboxes, endings) = Default::default();
-            let hub = Arc::new(Self { id: Uuid::now_v7(), writer, inboxes, endings });
+            let (writer, inboxes, endings, vacancy) = Default::default();
+            let hub = Arc::new(Self { id: Uuid::now_v7(), writer, inboxes, endings, vacancy });
             *slot = Arc::downgrade(&hub);
             hub
         })
@@ -97,6 +101,10 @@ impl Store {
         let inbox = Arc::default();
         self.shared.hub.inboxes.lock().push(Arc::downgrade(&inbox));
         inbox
+    }
+
+    pub(crate) fn vacancy(&self) -> &Lock<Option<Vacancy>> {
+        &self.shared.hub.vacancy
     }
 
     /// Completes when an operation ends in this process, from this call on.

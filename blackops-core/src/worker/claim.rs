@@ -35,6 +35,9 @@ pub(super) struct Claimer {
     pub fronts: Fronts,
     pub lanes: HashMap<i64, Served>,
     sweeping: bool,
+    /// Where this worker's pumps last stopped on each track. Taking in turns from there keeps one
+    /// from walking over the rows that the other has just taken.
+    pub trail: Arc<tokio::sync::Mutex<HashMap<i64, Place>>>,
 }
 
 impl Claimer {
@@ -123,8 +126,16 @@ impl Claimer {
             }
             let Some(queue) = self.limited_queue(&run[0]).and_then(|name| queues.get_mut(name))
             else {
-                let mut taken = tx.take(run, left, Control::Unchecked).await?;
-                self.fronts.advance(run, left, &mut taken);
+                let mut trail = self.trail.lock().await;
+                let caught_up = |start: &Place| match trail.get(&start.track) {
+                    // A start without an id is a hint that there is something further back.
+                    Some(stop) if start.id != OperationId::MIN => *stop.max(start),
+                    _ => *start,
+                };
+                let run: Vec<_> = run.iter().map(caught_up).collect();
+                let mut taken = tx.take(&run, left, Control::Unchecked).await?;
+                self.fronts.advance(&run, left, &mut taken);
+                trail.extend(taken.last().map(|last| (last.place.track, last.place)));
                 all.append(&mut taken);
                 continue;
             };

@@ -2,9 +2,9 @@
 
 mod claim;
 mod fronts;
+pub(crate) mod handoff;
 mod pump;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -17,7 +17,6 @@ use crate::name::Name;
 use crate::rules::lifecycle::{State, Strategy};
 use crate::runtime::Runtime;
 use crate::store::operations::Values;
-use crate::store::wake::Inbox;
 use crate::store::workers::PRESENCE_INTERVAL;
 use crate::store::{Store, WorkerInfo};
 use crate::task::{Task, Timing};
@@ -108,12 +107,10 @@ impl Worker {
     async fn pump(self, stop: CancellationToken) -> Fallible<WorkerReport> {
         let (store, half) = (self.runtime.store().clone(), self.concurrency / 2);
         if !store.is_postgres() || half < MIN_SLOTS_TO_SHARE || store.clock().manual().is_some() {
-            return Pump::new(self, stop, store.inbox(), None).run().await;
+            return Pump::new(self, stop).run().await;
         }
-        let spill = Arc::new(Inbox::default());
-        let second = Pump::new(self.clone().concurrency(half), stop.clone(), spill.clone(), None);
-        let rest = self.concurrency - half;
-        let first = Pump::new(self.concurrency(rest), stop, store.inbox(), Some(spill));
+        let mut first = Pump::new(self.clone().concurrency(self.concurrency - half), stop.clone());
+        let second = first.partner(self.concurrency(half), stop);
         let (first, second) = tokio::try_join!(first.run(), second.run())?;
         Ok(first.plus(second))
     }

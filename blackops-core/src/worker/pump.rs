@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::claim::{Claimer, Served};
 use super::fronts::Fronts;
+use super::handoff::Vacancy;
 use super::{Worker, WorkerReport};
 use crate::app::entry::Entry;
 use crate::clock::Reading;
@@ -20,7 +22,8 @@ use crate::rules::lifecycle::Strategy;
 use crate::runner::{Backoff, Claim, Ended, Runner, recovery};
 use crate::store::Tx;
 use crate::store::lanes::Lane;
-use crate::store::operations::{Stored, Values};
+use crate::store::leases::{Lease, Member};
+use crate::store::operations::{NewOperation, Stored, Values};
 use crate::store::ready::Place;
 use crate::store::settle::Settlement;
 use crate::store::wake::{Inbox, News};
@@ -34,6 +37,9 @@ pub(super) struct Pump {
     inbox: Arc<Inbox>,
     /// The inbox of a second pump, which hears only what this one is too busy for.
     spill: Option<Arc<Inbox>>,
+    leads: bool,
+    /// The lanes with no limit, in which an enqueue may hand its operations straight to us.
+    plain_lanes: Arc<HashSet<i64>>,
     /// The last claim filled every free slot.
     saturated: bool,
     /// Lanes whose news has prompted a survey, and that did not turn out to be ours.
@@ -49,16 +55,13 @@ pub(super) struct Pump {
 }
 
 impl Pump {
-    pub(super) fn new(
-        worker: Worker,
-        stop: CancellationToken,
-        inbox: Arc<Inbox>,
-        spill: Option<Arc<Inbox>>,
-    ) -> Self {
+    pub(super) fn new(worker: Worker, stop: CancellationToken) -> Self {
         Self {
             runner: Runner::new(worker.runtime.clone(), worker.timing, stop),
-            inbox,
-            spill,
+            inbox: worker.runtime.store().inbox(),
+            spill: None,
+            leads: true,
+            plain_lanes: Arc::default(),
             saturated: false,
             worker,
             claimer: Claimer::default(),
@@ -70,6 +73,14 @@ impl Pump {
             recovery: None,
             report: WorkerReport::default(),
         }
+    }
+
+    /// A second pump, which hears only what this one is too busy for.
+    pub(super) fn partner(&mut self, worker: Worker, stop: CancellationToken) -> Self {
+        let inbox = self.spill.get_or_insert_default().clone();
+        let mut partner = Self { inbox, ..Self::new(worker, stop) };
+        (partner.claimer.trail, partner.leads) = (self.claimer.trail.clone(), false);
+        partner
     }
 
     pub(super) async fn run(mut self) -> Fallible<WorkerReport> {
@@ -126,8 +137,19 @@ impl Pump {
             }
         }
 
+        let (taker, mut handoff) = oneshot::channel();
+        if has_room && self.leads {
+            let (lanes, slots) =
+                (self.plain_lanes.clone(), self.worker.concurrency - self.runner.occupied());
+            *self.worker.runtime.store().vacancy().lock() = Some(Vacancy { lanes, slots, taker });
+        }
         let recovery = async { self.recovery.as_mut()?.await.ok() };
         tokio::select! {
+            biased;
+            Ok(handoff) = &mut handoff => {
+                let stored = self.accept(handoff.operations).await;
+                let _ = handoff.stored.send(stored);
+            }
             () = self.runner.changed() => {}
             () = self.inbox.arrival() => {}
             () = clock.reach(next_due, self.reading) => {}
@@ -182,6 +204,8 @@ impl Pump {
                 .lanes
                 .insert(head.lane.id, Served { lane: head.lane, entry, limited: head.limited });
         }
+        let plain = self.claimer.lanes.values().filter(|it| !it.limited && !it.lane.gated);
+        self.plain_lanes = Arc::new(plain.map(|served| served.lane.id).collect());
         let abandoned = recovery::abandoned(&runtime, &mut tx).await?;
         self.quiet_elsewhere = self.worker.until_idle
             && self.runner.occupied() == 0
@@ -242,10 +266,29 @@ impl Pump {
         self.claimer.fronts.advance(&starts, free, &mut taken);
         self.note_claim(taken.len(), free);
         lease.members = taken.iter().map(|taken| taken.member).collect();
+        self.start(lease, reading, operations);
+        Ok(())
+    }
+
+    async fn accept(&mut self, operations: Vec<NewOperation>) -> Fallible<bool> {
+        let runtime = self.worker.runtime.clone();
+        let mut tx = runtime.store().write_once().await?;
+        let mut lease =
+            self.runner.new_lease(&tx, operations.iter().map(|it| Member::first(it.id)).collect());
+        let stored = tx.receive_leased(&operations, &mut lease).await?;
+        let reading = tx.reading;
+        tx.commit().await?;
+        if stored {
+            self.surveyed = false;
+            self.start(lease, reading, operations.into_iter().map(Stored::from).collect());
+        }
+        Ok(stored)
+    }
+
+    fn start(&mut self, lease: Lease, reading: Reading, operations: Vec<Stored>) {
         let entry =
             |it: &Stored| self.claimer.lanes.get(&it.lane).map(|served| served.entry.clone());
         self.runner.start(Some(Claim::new(lease, reading, Strategy::Deferred, operations, entry)));
-        Ok(())
     }
 
     fn note_claim(&mut self, claimed: usize, free: usize) {
