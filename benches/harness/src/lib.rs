@@ -3,7 +3,8 @@
 //! A contestant is a binary whose `main` returns [`main`]. Called as
 //! `<binary> <case> <database-url>` on an empty database, it prints its figures as one line of
 //! JSON, or fails if any job was lost, repeated or left unrecorded. The binaries that measure
-//! BlackOps alone keep the same contract, and are made of the same parts.
+//! BlackOps alone keep the same contract, and are made of the same parts. [`workflow`] does the
+//! same for workflow engines.
 
 mod case;
 mod cases;
@@ -14,6 +15,7 @@ mod process;
 mod size;
 mod tally;
 mod worker;
+pub mod workflow;
 
 pub use case::Case;
 pub use contestant::{CONNECTIONS, Contestant};

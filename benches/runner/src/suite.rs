@@ -24,6 +24,8 @@ pub struct Case {
     pub figure: Figure,
     /// Crate names. Empty if BlackOps is measured alone.
     pub peers: &'static [&'static str],
+    /// One of the peers again, with other settings. Its better figure counts.
+    pub retuned_peer: Option<Entry>,
     /// Stands in for a peer: a figure that one of our own trials gives.
     pub baseline: Option<Entry>,
     /// How often it runs, unless `--runs` says otherwise.
@@ -56,6 +58,7 @@ impl Case {
             theirs: ours,
             figure,
             peers: &[],
+            retuned_peer: None,
             baseline: None,
             runs: 3,
         }
@@ -68,12 +71,14 @@ impl Case {
             key: self.figure.key,
         };
         let theirs = self.peers.iter().map(move |peer| entry(*peer, *peer, self.theirs));
+        let theirs = theirs.chain(self.retuned_peer);
         [entry(BLACKOPS, self.program, self.ours)].into_iter().chain(self.baseline).chain(theirs)
     }
 
     /// The name by which `--only` chooses `entry`. A baseline goes with BlackOps.
     pub fn contestant(&self, entry: Entry) -> &'static str {
-        if self.peers.contains(&entry.name) { entry.name } else { BLACKOPS }
+        let program = entry.trial.contestant;
+        if self.peers.contains(&program) { program } else { BLACKOPS }
     }
 }
 

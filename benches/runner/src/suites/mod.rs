@@ -2,7 +2,8 @@
 
 mod queue;
 mod schedule;
+mod workflow;
 
 use crate::suite::Suite;
 
-pub const ALL: &[Suite] = &[queue::SUITE, schedule::SUITE];
+pub const ALL: &[Suite] = &[queue::SUITE, schedule::SUITE, workflow::SUITE];

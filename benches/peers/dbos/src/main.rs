@@ -1,0 +1,58 @@
+//! DBOS in the workflow benchmark.
+
+use anyhow::Result;
+use bench_harness::Payload;
+use bench_harness::workflow::{self, Engine, STEPS};
+use dbos::{Config, DBOS, EngineOnly, WorkflowRef};
+use sqlx::PgPool;
+
+/// Each step is a commit of its own, so it needs many connections for commits to share a flush.
+const CONNECTIONS: u32 = 64;
+
+const RECORDED: &str = "SELECT
+    (SELECT count(*) FROM dbos.workflow_status WHERE status = 'SUCCESS'),
+    (SELECT count(*) FROM dbos.operation_outputs WHERE error IS NULL)";
+
+async fn three_steps(payload: Payload) -> dbos::Result<usize> {
+    let index = payload.index;
+    for (number, name) in STEPS.into_iter().enumerate() {
+        let step = move || async move {
+            workflow::step(index, number);
+            dbos::Result::<()>::Ok(())
+        };
+        dbos::step(name, step).await?;
+    }
+    Ok(index)
+}
+
+struct Dbos {
+    workflow: WorkflowRef<Payload, usize, EngineOnly>,
+    pool: PgPool,
+    _instance: DBOS,
+}
+
+impl Engine for Dbos {
+    async fn set_up(url: &str, _: usize) -> Result<Self> {
+        let instance = DBOS::new(Config {
+            app_version: Some("1".into()),
+            max_connections: CONNECTIONS,
+            ..Config::new("bench", url)
+        });
+        let workflow = instance.register_workflow("three_steps", three_steps)?;
+        instance.launch().await?;
+        Ok(Self { workflow, pool: bench_pool::postgres(url).await?, _instance: instance })
+    }
+
+    /// It runs in the caller's process, which is its fastest way: no queue, and no polling.
+    async fn run(&self, payload: Payload) -> Result<usize> {
+        Ok(self.workflow.run(payload).await?)
+    }
+
+    async fn recorded(&self) -> Result<(i64, i64)> {
+        Ok(sqlx::query_as(RECORDED).fetch_one(&self.pool).await?)
+    }
+}
+
+fn main() -> Result<()> {
+    workflow::main::<Dbos>()
+}
