@@ -96,7 +96,7 @@ impl Desk<'_> {
             (next, record(Kind::Continue, Fact::Value("null".into()))),
             (first, record(Kind::Continue, Fact::Value(json))),
         ];
-        if self.state.lock().cancelled {
+        if self.state.lock().cancel_on_record {
             records.push((first + 1, record(Kind::Cancel, Fact::Ended(Ending::Cancelled))));
         }
         self.append(records, Effects::default(), None).await

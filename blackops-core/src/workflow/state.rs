@@ -78,7 +78,10 @@ pub(crate) struct RunState<'a> {
     pub children: HashMap<OperationId, u32>,
     /// Records that are yet to be written.
     pub outbox: Vec<Record>,
+    /// The code has been given the cancellation.
     pub cancelled: bool,
+    /// The cancellation is in history, which the code may not have come to.
+    pub cancel_on_record: bool,
     pub mismatch: Option<String>,
     pub continue_with: Option<Result<String, String>>,
     pub records: usize,
@@ -89,6 +92,7 @@ impl<'a> RunState<'a> {
     /// Takes in a record, from the database or on its way there. Ends wait for [`Self::stored`].
     pub(super) fn learn(&mut self, record: &Record) {
         (self.records, self.bytes) = (self.records + 1, self.bytes + record.size());
+        self.cancel_on_record |= record.label.kind == Kind::Cancel;
         if let (Kind::Version, Fact::Value(version)) = (record.label.kind, &record.fact) {
             self.versions
                 .entry(record.label.name.to_string())
