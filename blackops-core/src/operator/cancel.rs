@@ -11,7 +11,7 @@ use crate::store::locate::Waiting;
 use crate::store::operations::Values;
 use crate::store::settle::{Attempt, Settlement};
 use crate::store::{Store, Tx};
-use crate::workflow::mail;
+use crate::workflow::{Record, mail};
 
 /// An operation changes places at most once in each round, so this many misses mean damage.
 const MAX_ROUNDS: usize = 100;
@@ -21,7 +21,8 @@ impl Client {
     ///
     /// One that waits is `Cancelled` at once. One that is `Running` is told to stop within a second,
     /// and ends as cancelled unless it completes first; it is never retried. One that has ended
-    /// stays as it is. A workflow that has begun is told, and runs on to compensate.
+    /// stays as it is. A workflow that has begun is told, and runs on to compensate. One that
+    /// is parked or has ended cannot, but the children that it was waiting for are cancelled.
     ///
     /// # Errors
     ///
@@ -31,10 +32,33 @@ impl Client {
     }
 }
 
+/// Each child has a transaction of its own: one that ends locks its parent, so holding the parent
+/// while waiting for the child could deadlock.
 async fn cancel(store: Store, id: OperationId) -> Fallible<State> {
+    let mut orphans = Vec::new();
+    let state = cancel_one(&store, id, &mut orphans).await?;
+    while let Some(child) = orphans.pop() {
+        match cancel_one(&store, child, &mut orphans).await {
+            Ok(_) | Err(RuntimeError::NotFound(_)) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(state)
+}
+
+/// Adds to `orphans` the children that no code of this operation is left to cancel.
+async fn cancel_one(
+    store: &Store,
+    id: OperationId,
+    orphans: &mut Vec<OperationId>,
+) -> Fallible<State> {
     for _ in 0..MAX_ROUNDS {
         let mut tx = store.write().await?;
         let state = try_cancel(&mut tx, id).await?;
+        if state.is_some_and(State::has_ended) {
+            let history = tx.history_from(vec![(id, 0)]).await?;
+            orphans.extend(Record::open_children(history.into_iter().map(|(.., record)| record)));
+        }
         tx.commit().await?;
         if let Some(state) = state {
             return Ok(state);

@@ -18,6 +18,8 @@ impl<'a, W: Workflow> Flow<'a, W> {
     /// Starts another workflow, exactly once, and waits for its end.
     ///
     /// Unless it is [detached](Child::detach), it is cancelled when this one is cancelled or ends.
+    /// If this one is dead-lettered, or is denied by its policy, the child runs on until either is
+    /// cancelled.
     pub fn child<C: Operation + Workflow>(
         &self,
         value: C::Value,

@@ -1,6 +1,7 @@
 //! The entries of a workflow's history.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use chrono::{DateTime, Utc};
@@ -131,6 +132,18 @@ pub(crate) struct Record {
 impl Record {
     /// Each generation numbers its records from a multiple of this.
     pub(crate) const GENERATION: i64 = 1 << 32;
+
+    /// The children that `history` has the start of, and not the end.
+    pub(crate) fn open_children(history: impl Iterator<Item = Self>) -> Vec<OperationId> {
+        let mut open = BTreeMap::new();
+        for record in history {
+            match record.fact {
+                Fact::Started { child } => open.insert(record.position, child),
+                _ => open.remove(&record.position),
+            };
+        }
+        open.into_values().collect()
+    }
 
     pub(crate) fn size(&self) -> usize {
         match &self.fact {
