@@ -31,6 +31,10 @@ const MAX_STEPS: usize = 1000;
 /// How often a run that is busy with steps looks for letters.
 const MAIL_INTERVAL: Duration = Duration::from_millis(500);
 
+/// After this long a claim ends at the next gap between steps. Otherwise a long run of short steps
+/// would meet the attempt's time-out, and use up its attempts although it is making progress.
+const MAX_TURN: Duration = Duration::from_secs(60);
+
 /// What lasts from one claim to the next, while the run stays in memory.
 pub(super) struct Run<'a> {
     pub machine: Machine<'a>,
@@ -58,6 +62,8 @@ pub(super) struct Turn<'r, 'a> {
     desk: Arc<Desk<'a>>,
     jobs: FuturesUnordered<BoxFuture<'a, Fallible<Done>>>,
     steps: HashMap<u32, AbortHandle>,
+    /// A step has ended under this claim.
+    stepped: bool,
     writing: bool,
     /// `None` until they have been loaded.
     letters: Option<Vec<Letter>>,
@@ -75,8 +81,8 @@ impl<'r, 'a> Turn<'r, 'a> {
             (tokio::time::Instant::now() + MAIL_INTERVAL, claim.reading.time);
         let desk =
             Arc::new(Desk { claim, state, pen, effects: Lock::default(), broken: Lock::default() });
-        let (jobs, steps, read) = Default::default();
-        Self { run, desk, jobs, steps, writing: false, letters, read, next_look, looked_at }
+        let (jobs, steps, stepped, writing, read) = Default::default();
+        Self { run, desk, jobs, steps, stepped, writing, letters, read, next_look, looked_at }
     }
 
     /// Gives the report for the claim, and whether the run in memory is fit for the next one.
@@ -85,6 +91,12 @@ impl<'r, 'a> Turn<'r, 'a> {
             let halt = self.run.machine.catch_up().err().or_else(|| self.over_the_limit());
             if let Some(halt) = halt {
                 return self.halt(halt).await.map(|report| (report, false));
+            }
+            if self.should_make_way() {
+                self.desk.write().await?;
+                let (until, reason) = (self.desk.now(), "its next turn".into());
+                let suspension = Suspension { until, reason, unread: Some(0) };
+                return Ok((Report::Suspended(suspension), true));
             }
             if self.next_look <= tokio::time::Instant::now() {
                 self.look().await?;
@@ -115,6 +127,15 @@ impl<'r, 'a> Turn<'r, 'a> {
         }
     }
 
+    fn should_make_way(&self) -> bool {
+        let state = self.desk.state.lock();
+        self.stepped
+            && self.jobs.is_empty()
+            && !state.fresh.is_empty()
+            && state.outbox.iter().all(|record| matches!(record.fact, Fact::Value(_)))
+            && self.desk.now() >= self.desk.claim.reading.time + MAX_TURN
+    }
+
     async fn wait(&mut self, next_timer: Option<DateTime<Utc>>) -> Fallible<()> {
         let Claimed { context, reading, .. } = &self.desk.claim;
         let clock = context.client.store().clock();
@@ -128,7 +149,7 @@ impl<'r, 'a> Turn<'r, 'a> {
         };
         while let Some(job) = done {
             match job? {
-                Done::Step(position) => drop(self.steps.remove(&position)),
+                Done::Step(position) => self.stepped |= self.steps.remove(&position).is_some(),
                 Done::Write => self.writing = false,
                 Done::Other => {}
             }
