@@ -69,6 +69,7 @@ impl<'a> Machine<'a> {
 
     /// Gives the body everything that is on record, one result at a time.
     pub(super) fn catch_up(&mut self) -> Result<(), Halt> {
+        self.check()?;
         if !std::mem::replace(&mut self.begun, true) {
             self.run()?;
         }
@@ -102,7 +103,9 @@ impl<'a> Machine<'a> {
         let waker = Waker::from(self.woken.clone());
         for _ in 0..MAX_SELF_WAKES {
             self.woken.0.store(false, SeqCst);
+            self.state.lock().in_body = true;
             let polled = guard(|| self.body.as_mut().poll(&mut Context::from_waker(&waker)));
+            self.state.lock().in_body = false;
             self.check()?;
             let continued = self.state.lock().continue_with.take();
             let halt = match (polled, continued) {

@@ -82,6 +82,8 @@ pub(crate) struct RunState<'a> {
     pub cancelled: bool,
     /// The cancellation is in history, which the code may not have come to.
     pub cancel_on_record: bool,
+    /// The body is being polled.
+    pub in_body: bool,
     pub mismatch: Option<String>,
     pub continue_with: Option<Result<String, String>>,
     pub records: usize,
@@ -138,6 +140,17 @@ impl<'a> RunState<'a> {
         self.mismatch.get_or_insert(message);
     }
 
+    /// A replay does not run steps, so it would not ask for what a step asked for.
+    fn is_asked_by_body(&mut self, label: &Label) -> bool {
+        if !self.in_body {
+            self.disagree(format!(
+                "{}, the code asked for {label} inside a step; use `flow` only in the body",
+                self.whereabouts()
+            ));
+        }
+        self.in_body
+    }
+
     /// Gives the next position to a command, and checks it against history.
     fn place(&mut self, label: &Label) -> u32 {
         self.next_position += 1;
@@ -152,6 +165,10 @@ impl<'a> RunState<'a> {
     }
 
     pub(super) fn create(&mut self, label: Label, shielded: bool) -> u32 {
+        if !self.is_asked_by_body(&label) {
+            // No command has this position, so its future stays pending.
+            return 0;
+        }
         let position = self.place(&label);
         self.commands.insert(
             position,
@@ -163,6 +180,9 @@ impl<'a> RunState<'a> {
     /// The recorded text at the next position, or else what `make` gives, which is then recorded.
     pub(super) fn value(&mut self, kind: Kind, make: impl FnOnce() -> String) -> String {
         let label = Label::new(kind, "");
+        if !self.is_asked_by_body(&label) {
+            return make();
+        }
         let position = self.place(&label);
         match self.known.get(&position).map(|known| &known.fact) {
             Some(Some(Fact::Value(text))) => text.clone(),
