@@ -6,4 +6,6 @@ mod support;
 #[macro_use]
 mod engine;
 mod process;
+#[macro_use]
 mod queue;
+mod workflow;

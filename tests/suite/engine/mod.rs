@@ -7,6 +7,7 @@ mod attributes;
 mod authorization;
 mod calendar;
 mod compile_errors;
+mod embedded;
 mod evaluation;
 mod journal;
 mod resumption;

@@ -15,3 +15,4 @@ mod registries;
 mod scaffold;
 mod schedules;
 mod signals;
+mod workflows;

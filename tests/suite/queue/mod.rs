@@ -1,7 +1,7 @@
 //! The job queue, through the library and the manual clock.
 
 #[macro_use]
-mod desk;
+pub mod desk;
 
 mod cancelling;
 mod clients;

@@ -1,0 +1,16 @@
+//! Durable workflows, through the library and the manual clock.
+
+#[macro_use]
+mod probe;
+
+mod cancelling;
+mod children;
+mod deploys;
+mod generated;
+mod generations;
+mod namespaces;
+mod order;
+mod signals;
+mod starting;
+mod steps;
+mod time;
