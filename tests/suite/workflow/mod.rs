@@ -10,6 +10,7 @@ mod generated;
 mod generations;
 mod namespaces;
 mod order;
+mod real_time;
 mod signals;
 mod starting;
 mod steps;
