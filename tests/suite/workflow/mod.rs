@@ -1,0 +1,17 @@
+//! Durable workflows, through the library and the manual clock.
+
+#[macro_use]
+mod probe;
+
+mod cancelling;
+mod children;
+mod deploys;
+mod generated;
+mod generations;
+mod namespaces;
+mod order;
+mod real_time;
+mod signals;
+mod starting;
+mod steps;
+mod time;
