@@ -26,7 +26,7 @@ use crate::runner::{Ended, Runner};
 use crate::runtime::Runtime;
 use crate::store::leases::Member;
 use crate::store::operations::NewOperation;
-use crate::store::settle::{Attempt, Settlement};
+use crate::store::settle::Attempt;
 use crate::task::{Task, Timing};
 use crate::trace;
 
@@ -237,7 +237,7 @@ impl Runtime {
         runner.start(claim);
         runner.linger(Duration::MAX).await;
         let end = match runner.flush().await?.pop() {
-            Some(Ended::Settled(Settlement { attempt, .. })) => attempt,
+            Some(Ended { attempt: Some(attempt), .. }) => attempt,
             _ => Attempt::new(Report::Failed(Cause::Lost, None), Verdict::End(State::Failed), now),
         };
         Ok(ManualRun { id, end: Some(end) })

@@ -20,7 +20,7 @@ use crate::app::registry::Registry;
 use crate::app::services::Services;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
-use crate::store::settle::Attempt;
+use crate::store::settle::{Attempt, Settlement};
 use crate::store::{AnyPool, Database, Store};
 use crate::sync::Lock;
 use crate::workflow::Scribe;
@@ -99,6 +99,11 @@ impl Client {
 
     pub(crate) fn scribe(&self) -> &Scribe {
         &self.0.scribe
+    }
+
+    /// Tells those who wait through this client of a settlement that has been committed.
+    pub(crate) fn settled(&self, operation_type: &'static str, settlement: &Settlement) {
+        self.0.waiter.settled(operation_type, settlement);
     }
 
     /// Waits for an operation's last attempt.

@@ -2,22 +2,27 @@
 
 use std::collections::HashMap;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::engine;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::store::Store;
 use crate::store::operations::Values;
-use crate::store::settle::Attempt;
+use crate::store::settle::{Attempt, Settlement};
+use crate::sync::Lock;
 
 /// The pause between polls grows from the first to the second, from when a wait begins.
 const PAUSES: (Duration, Duration) = (Duration::from_millis(2), Duration::from_millis(200));
 
 /// An operation may end and be purged between two polls, so its existence is checked this often.
 const RECHECK: Duration = Duration::from_secs(3);
+
+/// How long a client that has workers of its own leaves a wait to them before it polls.
+const HEAD_START: Duration = Duration::from_millis(10);
 
 struct Wait {
     id: OperationId,
@@ -31,11 +36,44 @@ pub(super) struct Waiter {
     store: Store,
     /// The task ends when this is dropped.
     waits: OnceLock<Fallible<mpsc::UnboundedSender<Wait>>>,
+    /// Waits that this client's own workers answer as they settle, with no poll.
+    local: Lock<HashMap<(OperationId, &'static str), watch::Sender<Option<Attempt>>>>,
+    has_settled: AtomicBool,
+}
+
+/// Removes its entry from `local` when the last wait for an operation ends in another way.
+struct Watching<'a> {
+    waiter: &'a Waiter,
+    key: (OperationId, &'static str),
+    receiver: watch::Receiver<Option<Attempt>>,
+}
+
+impl Drop for Watching<'_> {
+    fn drop(&mut self) {
+        let mut local = self.waiter.local.lock();
+        if local.get(&self.key).is_some_and(|sender| sender.receiver_count() <= 1) {
+            local.remove(&self.key);
+        }
+    }
 }
 
 impl Waiter {
     pub(super) fn new(store: Store) -> Self {
-        Self { store, waits: OnceLock::new() }
+        Self {
+            store,
+            waits: OnceLock::new(),
+            local: Lock::default(),
+            has_settled: AtomicBool::new(false),
+        }
+    }
+
+    pub(super) fn settled(&self, operation_type: &'static str, settlement: &Settlement) {
+        self.has_settled.store(true, Relaxed);
+        let mut local = self.local.lock();
+        if settlement.attempt.state.has_ended() && !local.is_empty() && !settlement.ephemeral {
+            let waiting = local.remove(&(settlement.id, operation_type));
+            waiting.map(|waiting| waiting.send(Some(settlement.attempt.clone())));
+        }
     }
 
     pub(super) async fn end_of(
@@ -43,6 +81,23 @@ impl Waiter {
         id: OperationId,
         operation_type: &'static str,
     ) -> Fallible<Attempt> {
+        let key = (id, operation_type);
+        let receiver = self.local.lock().entry(key).or_default().subscribe();
+        let mut watching = Watching { waiter: self, key, receiver };
+        let polled = async {
+            if self.has_settled.load(Relaxed) {
+                tokio::time::sleep(HEAD_START).await;
+            }
+            self.poll_for(id, operation_type).await
+        };
+        tokio::select! {
+            biased;
+            Some(end) = async { watching.receiver.wait_for(Option::is_some).await.ok()?.clone() } => Ok(end),
+            end = polled => end,
+        }
+    }
+
+    async fn poll_for(&self, id: OperationId, operation_type: &'static str) -> Fallible<Attempt> {
         let waits = self.waits.get_or_init(|| {
             let (sender, receiver) = mpsc::unbounded_channel();
             engine::spawn(serve(self.store.clone(), receiver)).map(|_| sender)
@@ -69,7 +124,7 @@ async fn serve(store: Store, mut receiver: mpsc::UnboundedReceiver<Wait>) {
         }
         // However many wait, polling gets a bounded share of the database.
         if !waits.is_empty() && started.elapsed() > PAUSES.0 {
-            tokio::time::sleep((started.elapsed() * 2).min(PAUSES.1 * 5)).await;
+            tokio::time::sleep((started.elapsed() * 9).min(PAUSES.1 * 5)).await;
         }
         tokio::select! {
             received = receiver.recv_many(&mut waits, 100_000) => match received {

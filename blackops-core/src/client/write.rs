@@ -12,7 +12,7 @@ use crate::id::OperationId;
 use crate::rules::lifecycle::Report;
 use crate::store::keys::Key;
 use crate::store::lanes::Lane;
-use crate::store::operations::{NewOperation, chunks};
+use crate::store::operations::{NewOperation, are_many, chunks};
 use crate::store::settle::Attempt;
 use crate::store::wake::News;
 use crate::store::{Connection, Store, Tx};
@@ -43,7 +43,7 @@ impl Request {
 
     /// Whether one statement does it all, on PostgreSQL.
     fn is_simple(&self) -> bool {
-        self.keys.is_empty() && self.refusal.is_none() && chunks(&self.operations).nth(1).is_none()
+        self.keys.is_empty() && self.refusal.is_none() && !are_many(&self.operations)
     }
 
     /// The id that answers each operation: its own, or that of the first one with its key.

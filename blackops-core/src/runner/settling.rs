@@ -10,7 +10,7 @@ use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::progress::Progress;
 use crate::store::Tx;
-use crate::store::settle::Settlement;
+use crate::store::settle::Attempt;
 
 /// Keeps one statement far below the size that either store refuses.
 const MAX_BATCH_BYTES: usize = 32 << 20;
@@ -25,10 +25,10 @@ impl Recorded {
     }
 }
 
-pub(crate) enum Ended {
-    Settled(Settlement),
-    /// The lease was lost first, so the operation is another process's now.
-    Fenced(OperationId),
+pub(crate) struct Ended {
+    pub id: OperationId,
+    /// `None` if the lease was lost first, so that the operation is another process's now.
+    pub attempt: Option<Attempt>,
 }
 
 impl Runner {
@@ -85,10 +85,11 @@ impl Runner {
                     operation_type,
                     &finished.settlement.attempt,
                 ));
-                ended(Ended::Settled(finished.settlement));
+                self.runtime.settled(operation_type, &finished.settlement);
+                ended(Ended { id, attempt: Some(finished.settlement.attempt) });
             } else {
                 tracing::warn!(target: "blackops", %id, operation_type, "lost the lease; this attempt's result is discarded");
-                ended(Ended::Fenced(id));
+                ended(Ended { id, attempt: None });
             }
         }
     }

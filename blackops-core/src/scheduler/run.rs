@@ -271,11 +271,8 @@ impl Run {
 
     async fn settle(&mut self) -> Fallible<()> {
         self.runner.linger(LINGER).await;
-        for ended in self.runner.flush().await? {
-            let (id, completed) = match ended {
-                Ended::Settled(it) => (it.id, it.attempt.state == State::Completed),
-                Ended::Fenced(id) => (id, false),
-            };
+        for Ended { id, attempt } in self.runner.flush().await? {
+            let completed = attempt.is_some_and(|attempt| attempt.state == State::Completed);
             self.report.accepted += u64::from(completed);
             self.report.failed += u64::from(!completed);
             self.release(id);

@@ -1,6 +1,7 @@
 //! Storage. Each file offers atomic steps on a `Tx`; the rules that use them live above.
 
 mod column;
+mod copy;
 mod database;
 pub(crate) mod events;
 mod failure;

@@ -8,6 +8,7 @@ use chrono::{DateTime, SubsecRound, Utc};
 
 use super::Tx;
 use super::column::Row;
+use super::copy::WORTH_COPYING;
 use super::lanes::{self, Lane};
 use super::leases::{Lease, Member};
 use super::sql::{Sql, Table, sql, table};
@@ -60,7 +61,7 @@ impl NewOperation {
     }
 
     /// `None` for the time of its own statement.
-    fn due_at(&self, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
+    pub(super) fn due_at(&self, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
         match self.due {
             Due::Now => None,
             Due::In(delay) => Some((now + delay).trunc_subsecs(6)),
@@ -72,6 +73,11 @@ impl NewOperation {
 /// The most that one statement carries, which bounds its memory and its time.
 pub(crate) const STATEMENT_ROWS: usize = 20_000;
 pub(crate) const STATEMENT_BYTES: usize = 16 << 20;
+
+/// Whether they are better stored by several statements in a transaction than by one.
+pub(crate) fn are_many(operations: &[NewOperation]) -> bool {
+    operations.len() >= WORTH_COPYING || chunks(operations).nth(1).is_some()
+}
 
 /// Splits operations into what one statement each can carry.
 pub(crate) fn chunks(mut rest: &[NewOperation]) -> impl Iterator<Item = &[NewOperation]> {
@@ -197,7 +203,12 @@ impl Tx<'_> {
         };
         let ready = sql("INSERT INTO blackops.ready (lane, due_at, id, claims, attempts)
                          SELECT lane, coalesce(due_at, ?), id, 0, 0 FROM ? r");
-        let ready = ready.now().table(place(table(queued)));
+        let copied =
+            if queued.len() >= WORTH_COPYING && self.can_copy() { queued.len() } else { 0 };
+        if copied > 0 {
+            self.copy_in(queued).await?;
+        }
+        let ready = ready.now().table(place(table(&queued[copied..])));
         let ordered = place(table(queued.iter().filter(|it| it.ordered_at.is_some())));
         let tickets = sql(
             "INSERT INTO blackops.tickets (id, gate, position, lane, due_at, claims, attempts, holds, state)
@@ -210,7 +221,10 @@ impl Tx<'_> {
         let links = sql("INSERT INTO blackops.links (ancestor_id, operation_id) SELECT * FROM ? r")
             .table(links);
 
-        let writes = lanes.into_iter().chain([insert(all(), now), ready, tickets, links]).collect();
+        let writes = lanes
+            .into_iter()
+            .chain([insert(all().skip(copied), now), ready, tickets, links])
+            .collect();
         let track = queued.first().map(|first| first.lane.id);
         let same = |it: &NewOperation| Some(it.lane.id) == track && it.due == Due::Now;
         self.execute_timed(writes, track.filter(|_| queued.iter().all(same))).await?;

@@ -293,6 +293,28 @@ impl<'s> Tx<'s> {
         Ok(())
     }
 
+    /// Whether [`copy`](Self::copy) can be used: several statements must commit together.
+    pub(super) fn can_copy(&self) -> bool {
+        self.store.is_postgres() && matches!(self.hold, Hold::Ours { open: true, .. })
+    }
+
+    pub(super) async fn copy(&mut self, target: &'static str, rows: &[u8]) -> Fallible<()> {
+        let Connection::Postgres(connection) = self.hold.connection() else { return Ok(()) };
+        let statement = format!(
+            "COPY \"{}\".{target} FROM STDIN (FORMAT binary)",
+            self.store.shared.database.schema
+        );
+        let copy = async {
+            let mut copy = connection.copy_in_raw(&statement).await?;
+            // In pieces, so that the server starts on the first while the rest are on their way.
+            for piece in rows.chunks(64 << 10) {
+                copy.send(piece).await?;
+            }
+            copy.finish().await
+        };
+        Ok(within(STATEMENT_TIMEOUT, copy).await.map(drop)?)
+    }
+
     /// Runs DDL, with no time limit. `blackops?` stands for the schema itself.
     pub(super) async fn script(&mut self, source: &'static str) -> Fallible<()> {
         match self.hold.connection() {

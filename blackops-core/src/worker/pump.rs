@@ -19,7 +19,7 @@ use crate::clock::Reading;
 use crate::engine;
 use crate::error::Fallible;
 use crate::rules::lifecycle::Strategy;
-use crate::runner::{Backoff, Claim, Ended, Runner, recovery};
+use crate::runner::{Backoff, Claim, Runner, recovery};
 use crate::store::Tx;
 use crate::store::lanes::Lane;
 use crate::store::leases::{Lease, Member};
@@ -329,8 +329,8 @@ impl Pump {
 
         self.runner.start(claim);
         self.runner.committed(recorded, |ended| {
-            if let Ended::Settled(settlement) = ended {
-                self.report.count(settlement.attempt.state);
+            if let Some(attempt) = ended.attempt {
+                self.report.count(attempt.state);
             }
         });
         Ok(())
