@@ -25,6 +25,10 @@ impl Recorded {
     }
 }
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly all are settled, so a box would save nothing"
+)]
 pub(crate) enum Ended {
     Settled(Settlement),
     /// The lease was lost first, so the operation is another process's now.
