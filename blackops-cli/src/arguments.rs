@@ -19,7 +19,7 @@ use crate::commands::workflow::Workflow;
 use crate::failure::Failure;
 use crate::output::Output;
 
-/// Schedules and background jobs for work that must happen
+/// Schedules, background jobs and workflows for work that must happen
 #[derive(Parser)]
 #[command(name = "blackops")]
 pub(crate) struct Cli {

@@ -9,6 +9,8 @@ pub(crate) enum Failure {
     Reported,
     Runtime(String),
     NotFound(String),
+    /// The database works, and said no: with a code for scripts, and the message.
+    Refused(&'static str, String),
     /// A runtime error of a look-up, which scripts must be able to tell from "no such thing".
     Storage(String),
 }
@@ -16,7 +18,7 @@ pub(crate) enum Failure {
 impl Failure {
     pub(crate) fn exit_code(&self) -> u8 {
         match self {
-            Self::Runtime(_) => 1,
+            Self::Runtime(_) | Self::Refused(..) => 1,
             Self::Configuration(_) | Self::Reported => 2,
             Self::NotFound(_) => 3,
             Self::Storage(_) => 4,
@@ -28,6 +30,7 @@ impl Failure {
             Self::Runtime(_) => "runtime_error",
             Self::Configuration(_) | Self::Reported => "configuration_error",
             Self::NotFound(_) => "not_found",
+            Self::Refused(code, _) => code,
             Self::Storage(_) => "storage_error",
         }
     }
@@ -38,6 +41,7 @@ impl Failure {
             Self::Configuration(text)
             | Self::Runtime(text)
             | Self::NotFound(text)
+            | Self::Refused(_, text)
             | Self::Storage(text) => Some(text),
         }
     }
@@ -57,6 +61,9 @@ impl From<RuntimeError> for Failure {
                 Self::Configuration(text)
             }
             RuntimeError::NotFound(_) => Self::NotFound(error.to_string()),
+            RuntimeError::Ended { .. } => Self::Refused("ended", error.to_string()),
+            RuntimeError::Rejected { .. } => Self::Refused("rejected", error.to_string()),
+            RuntimeError::KeyConflict { .. } => Self::Refused("key_conflict", error.to_string()),
             _ => Self::Runtime(error.to_string()),
         }
     }

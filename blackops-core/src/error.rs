@@ -29,14 +29,14 @@ pub enum RuntimeError {
         /// Why it was refused.
         rejection: Rejection,
     },
-    /// The operation ended without an outcome.
+    /// The operation ended without an outcome, or before a signal could reach it.
     #[error(
-        "the operation {id} ended as {state}; `blackops operation inspect {id} --reveal` shows why"
+        "the operation {id} has ended as {state}; `blackops operation inspect {id} --reveal` shows how"
     )]
     Ended {
         /// The operation.
         id: OperationId,
-        /// `Failed`, `DeadLettered` or `Cancelled`.
+        /// The state that it ended in.
         state: State,
     },
     /// The idempotency key has been used with another value. Nothing was stored.

@@ -120,7 +120,7 @@ pub(super) async fn cancel(session: &Session, app: App, id: &str) -> Exit {
     let status = if too_late { "failed" } else { "ok" };
     session.output.report(status, json!({ "operation_id": id, "state": state }), || match state {
         State::Cancelled => format!("{id} is cancelled."),
-        State::Running => format!("{id} is running, and has been told to stop."),
+        State::Running => format!("{id} has been told to stop, and has not ended yet."),
         _ => format!("{id} had already ended as {state}."),
     });
     Ok(too_late.into())

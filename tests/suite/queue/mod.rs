@@ -5,6 +5,7 @@ pub mod desk;
 
 mod cancelling;
 mod clients;
+mod crowds;
 mod faults;
 mod handler_transactions;
 mod key_limits;

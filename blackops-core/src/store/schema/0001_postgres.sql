@@ -218,16 +218,17 @@ CREATE FUNCTION blackops.claim(
 ) RETURNS TABLE (queued blackops.ready, operation blackops.operations) LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    -- A statement of its own: `take` may see rows whose operations an earlier snapshot does not.
+    taken blackops.ready[] := ARRAY(
+        SELECT t FROM blackops.take(tracks, start_times, start_ids, wanted, now, false) t);
 BEGIN
-    RETURN QUERY WITH taken AS MATERIALIZED (
-        SELECT * FROM blackops.take(tracks, start_times, start_ids, wanted, now, false)
-    ), leased AS (
+    RETURN QUERY WITH leased AS (
         INSERT INTO blackops.leases (id, owner, claimed_at, expires_at, crowded, namespace, members)
         SELECT lease, holder, now, now + lease_ms * interval '1ms', is_crowded, in_namespace,
                string_agg(uuid_send(id) || int4send(claims + 1) || int4send(attempts + 1)
                           || boolsend(lane < 0), '')
-        FROM taken HAVING count(*) > 0
+        FROM unnest(taken) HAVING count(*) > 0
     )
-    SELECT ROW(taken.*)::blackops.ready, (SELECT o FROM blackops.operations o WHERE o.id = taken.id)
-    FROM taken;
+    SELECT t, (SELECT o FROM blackops.operations o WHERE o.id = t.id) FROM unnest(taken) t;
 END $$;
