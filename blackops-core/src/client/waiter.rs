@@ -24,6 +24,9 @@ const RECHECK: Duration = Duration::from_secs(3);
 /// How long a client that has workers of its own leaves a wait to them before it polls.
 const HEAD_START: Duration = Duration::from_millis(10);
 
+/// An operation, and the type that it is expected to have.
+type Awaited = (OperationId, &'static str);
+
 struct Wait {
     id: OperationId,
     operation_type: &'static str,
@@ -37,14 +40,14 @@ pub(super) struct Waiter {
     /// The task ends when this is dropped.
     waits: OnceLock<Fallible<mpsc::UnboundedSender<Wait>>>,
     /// Waits that this client's own workers answer as they settle, with no poll.
-    local: Lock<HashMap<(OperationId, &'static str), watch::Sender<Option<Attempt>>>>,
+    local: Lock<HashMap<Awaited, watch::Sender<Option<Attempt>>>>,
     has_settled: AtomicBool,
 }
 
 /// Removes its entry from `local` when the last wait for an operation ends in another way.
 struct Watching<'a> {
     waiter: &'a Waiter,
-    key: (OperationId, &'static str),
+    key: Awaited,
     receiver: watch::Receiver<Option<Attempt>>,
 }
 
