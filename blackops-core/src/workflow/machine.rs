@@ -1,10 +1,11 @@
 //! Plays history to a workflow's body. This is the same for a first run, a replay and a check.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, Wake, Waker};
 
 use futures_util::future::BoxFuture;
+use tokio::runtime::{Builder, Runtime};
 
 use super::command::Shared;
 use super::record::{Fact, Record};
@@ -17,6 +18,15 @@ const MAX_SELF_WAKES: usize = 100_000;
 
 const NOT_DURABLE: &str = "awaited something that is not durable, such as tokio's sleep, a channel or \
                            a network call; move it into `flow.step`";
+
+/// The body runs under a runtime with no timers and no I/O, where tokio refuses both at once. That
+/// catches one that is raced against a durable wait, which would otherwise be dropped unnoticed
+/// when the run suspends. The refusal is a panic, so it needs unwinding.
+static INERT: LazyLock<Option<Runtime>> = LazyLock::new(|| {
+    cfg!(panic = "unwind").then(|| Builder::new_current_thread().build().ok()).flatten()
+});
+
+const INERT_REFUSAL: &str = "on the runtime builder to enable";
 
 #[derive(Default)]
 struct Woken(AtomicBool);
@@ -104,11 +114,15 @@ impl<'a> Machine<'a> {
         for _ in 0..MAX_SELF_WAKES {
             self.woken.0.store(false, SeqCst);
             self.state.lock().in_body = true;
-            let polled = guard(|| self.body.as_mut().poll(&mut Context::from_waker(&waker)));
+            let polled = guard(|| {
+                let _inert = INERT.as_ref().map(Runtime::enter);
+                self.body.as_mut().poll(&mut Context::from_waker(&waker))
+            });
             self.state.lock().in_body = false;
             self.check()?;
             let continued = self.state.lock().continue_with.take();
             let halt = match (polled, continued) {
+                (Err(panic), _) if panic.to_string().contains(INERT_REFUSAL) => break,
                 (Err(panic), _) => return Err(Halt::Ended(panic.into_report())),
                 (Ok(Poll::Ready(report)), _) => Halt::Ended(report),
                 (_, Some(Ok(json))) => Halt::Continued(json),

@@ -83,6 +83,7 @@ on_both_stores!(
     a_disagreement_parks_the_run_until_the_code_is_fixed,
     a_replay_check_finds_the_same_and_changes_nothing,
     an_await_that_is_not_durable_is_named,
+    a_tokio_timer_in_a_race_is_named,
     a_step_that_uses_the_flow_is_named,
     a_panic_in_the_body_is_retried_from_history,
 );
@@ -179,6 +180,35 @@ async fn an_await_that_is_not_durable_is_named(store: Store) {
     probe.deploy(1);
     assert_eq!((finish(&app, &alone).await, finish(&app, &beside).await), (Ok(()), Ok(())));
     assert_eq!((probe.count("first"), probe.count("second")), (2, 2));
+}
+
+/// Out of the macro's sight.
+async fn nap() {
+    tokio::time::sleep(minutes(60)).await;
+}
+
+#[workflow]
+#[operation("flow.deploys.impatient")]
+struct Impatient;
+
+#[workflow]
+impl Workflow for Impatient {
+    type Value = ();
+    type Outcome = ();
+    type Error = ();
+
+    async fn run<'a>(&'a self, (): (), flow: Flow<'a, Self>) -> Result<(), WorkflowError<()>> {
+        blackops::workflow::race(flow.signal::<Go>(), nap()).await;
+        Ok(())
+    }
+}
+
+async fn a_tokio_timer_in_a_race_is_named(store: Store) {
+    let app = store.start(only!(Impatient)).await;
+    let run = app.start::<Impatient>(()).await.unwrap();
+    assert_eq!(app.run_worker().await.unwrap().parked, 1);
+    let message = waiting_for(&app, run.id()).await;
+    assert!(message.contains("awaited something that is not durable"), "{message}");
 }
 
 async fn a_step_that_uses_the_flow_is_named(store: Store) {
