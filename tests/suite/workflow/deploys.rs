@@ -182,11 +182,6 @@ async fn an_await_that_is_not_durable_is_named(store: Store) {
     assert_eq!((probe.count("first"), probe.count("second")), (2, 2));
 }
 
-/// Out of the macro's sight.
-async fn nap() {
-    tokio::time::sleep(minutes(60)).await;
-}
-
 #[workflow]
 #[operation("flow.deploys.impatient")]
 struct Impatient;
