@@ -114,7 +114,11 @@ impl Services {
         }
         let mut inner = self.clone();
         inner.building.push(need.id);
-        instance.get_or_try_init(|| factory(inner)).await.map(drop).map_err(|error| {
+        let built = instance.get_or_try_init(|| factory(inner)).await.map(drop);
+        // A waiter that this has just woken sits where only this thread can run it, and our handler
+        // may be about to block. An empty task takes its place, so other threads can steal it.
+        drop(tokio::runtime::Handle::try_current().map(|runtime| runtime.spawn(async {})));
+        built.map_err(|error| {
             Error::retryable(format!("could not build the service `{}`: {error}", need.name))
         })
     }

@@ -63,6 +63,8 @@ pub(super) struct Known {
 #[derive(Default)]
 pub(crate) struct RunState<'a> {
     next_position: u32,
+    /// What the code asked for at that position.
+    last_label: Option<Label>,
     pub commands: HashMap<u32, Command<'a>>,
     pub known: BTreeMap<u32, Known>,
     versions: HashMap<String, u32>,
@@ -154,6 +156,7 @@ impl<'a> RunState<'a> {
     /// Gives the next position to a command, and checks it against history.
     fn place(&mut self, label: &Label) -> u32 {
         self.next_position += 1;
+        self.last_label = Some(label.clone());
         let position = self.next_position;
         if let Some(known) = self.known.get(&position).filter(|known| known.label != *label) {
             self.disagree(format!(
@@ -267,11 +270,9 @@ impl<'a> RunState<'a> {
     /// Where in its code the run is, for people.
     pub(super) fn whereabouts(&self) -> String {
         let position = self.next_position;
-        let known = self.known.get(&position).map(|known| &known.label);
-        match self.commands.get(&position).map(|command| &command.label).or(known) {
+        match &self.last_label {
             Some(label) => format!("after position {position}, {label}"),
-            None if position == 0 => "before its first step".into(),
-            None => format!("after position {position}"),
+            None => "before its first step".into(),
         }
     }
 }
