@@ -12,11 +12,14 @@ pub use blackops_core::client::Client;
 pub use blackops_core::client::enqueue::Enqueue;
 pub use blackops_core::client::handle::Handle;
 pub use blackops_core::context::{ExecutionContext, ScheduleContext};
+pub use blackops_core::doctor::{Check, Diagnosis, Finding, Severity};
 pub use blackops_core::error::RuntimeError;
 pub use blackops_core::handler::{Category, Error, Handler, Rejection, Result};
 pub use blackops_core::id::OperationId;
 pub use blackops_core::journal::{Event, Inspection, JournalEntry, Private};
 pub use blackops_core::manual::Run;
+#[cfg(feature = "metrics")]
+pub use blackops_core::monitor::{Health, LoopHealth, Monitor, MonitorServer};
 pub use blackops_core::operator::{
     Filter, OperationSummary, Page, Purged, QueueInfo, Retention, Retried,
 };

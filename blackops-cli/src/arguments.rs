@@ -11,12 +11,15 @@ use blackops_core::task::Timing;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::commands::doctor::Doctor;
 use crate::commands::maintenance::Maintenance;
 use crate::commands::operator::{Retry, Search};
 use crate::commands::queue::Queue;
 use crate::commands::worker::Worker;
 use crate::commands::workflow::Workflow;
+use crate::completions::Shell;
 use crate::failure::Failure;
+use crate::logging;
 use crate::output::Output;
 
 /// Schedules, background jobs and workflows for work that must happen
@@ -43,6 +46,9 @@ pub(crate) struct Global {
     /// the Cargo project]
     #[arg(long, global = true, value_name = "PATH")]
     pub manifest: Option<PathBuf>,
+    /// The form of what is written to stderr [default: BLACKOPS_LOG_FORMAT, or text]
+    #[arg(long, global = true, value_name = "FORMAT", ignore_case = true)]
+    pub log_format: Option<logging::Format>,
 }
 
 #[derive(Subcommand)]
@@ -79,6 +85,13 @@ pub(crate) enum Command {
     /// Read the journal
     #[command(subcommand)]
     Journal(Journal),
+    /// Check this binary against the database, and change nothing
+    Doctor(Doctor),
+    /// Print a script that completes these commands in a shell
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
     /// Migrate, then run schedules and a worker in one process, and show what happens
     Dev {
         /// Evaluate once, work until idle, and exit
@@ -241,7 +254,8 @@ fn arguments() -> Vec<OsString> {
     while let Some(option) =
         arguments.get(index).and_then(|it| it.to_str()).filter(|it| it.starts_with('-'))
     {
-        index += if ["--database-url", "--manifest"].contains(&option) { 2 } else { 1 };
+        index +=
+            if ["--database-url", "--log-format", "--manifest"].contains(&option) { 2 } else { 1 };
     }
     let colon =
         |command: &OsString| COLON_COMMANDS.iter().find(|(spelling, _)| command == spelling);
@@ -251,24 +265,30 @@ fn arguments() -> Vec<OsString> {
     arguments
 }
 
+pub(crate) fn tree(binary: Binary) -> clap::Command {
+    let version = format!("{} (zone data {ZONE_DATA_VERSION})", env!("CARGO_PKG_VERSION"));
+    Cli::command()
+        .version(version)
+        .mut_subcommand("new", |it| it.hide(binary == Binary::Application))
+}
+
 /// Gives the exit code if there is nothing more to do: after help, or a mistake.
 pub(crate) fn parse(binary: Binary) -> Result<Cli, ExitCode> {
     let arguments = arguments();
-    let version = format!("{} (zone data {ZONE_DATA_VERSION})", env!("CARGO_PKG_VERSION"));
-    let command = Cli::command()
-        .version(version)
-        .mut_subcommand("new", |it| it.hide(binary == Binary::Application));
-    let parsed = command.try_get_matches_from(&arguments).and_then(|it| Cli::from_arg_matches(&it));
-    parsed.map_err(|mut error| {
+    let output = Output { json: arguments.iter().any(|argument| argument == "--json") };
+    let parsed =
+        tree(binary).try_get_matches_from(&arguments).and_then(|it| Cli::from_arg_matches(&it));
+    let cli = parsed.map_err(|mut error| {
         if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) {
             let _ = error.print();
             return ExitCode::SUCCESS;
         }
         hide_data(&mut error);
         let _ = error.print();
-        let output = Output { json: arguments.iter().any(|argument| argument == "--json") };
         ExitCode::from(output.failure(&Failure::Reported))
-    })
+    })?;
+    logging::choose(cli.global.log_format).map_err(|failure| output.failure(&failure))?;
+    Ok(cli)
 }
 
 /// An argument in the wrong place may be an address or a value, so only plain words are echoed.

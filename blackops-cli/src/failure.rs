@@ -16,6 +16,12 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
+    pub(crate) fn without_feature(what: &str, feature: &str) -> Self {
+        Self::Configuration(format!(
+            "{what} is not in this binary; add `features = [\"{feature}\"]` to `blackops` in its Cargo.toml"
+        ))
+    }
+
     pub(crate) fn exit_code(&self) -> u8 {
         match self {
             Self::Runtime(_) | Self::Refused(..) => 1,

@@ -9,7 +9,7 @@ use crate::arguments::{self, Binary, Build, Cli, Command, Schedule};
 use crate::failure::{Exit, Failure};
 use crate::manifest::Manifest;
 use crate::output::Output;
-use crate::{cargo, commands, scaffold};
+use crate::{cargo, commands, completions, scaffold};
 
 /// The `main` of the `blackops` tool.
 pub fn launch() -> ExitCode {
@@ -29,6 +29,7 @@ fn dispatch(Cli { global, command }: Cli) -> Exit {
         Command::New { name } => return scaffold::create(output, &name),
         Command::Build(Build::Compile(target)) => return cargo::compile(&global, &target),
         Command::Schedule(Schedule::Next(next)) => return commands::calendar::next(output, &next),
+        Command::Completions { shell } => return completions::print(shell, Binary::Tool),
         Command::Database(command) => match application() {
             Ok(application) => application,
             Err(_) => {

@@ -1,8 +1,10 @@
 //! The command line of every BlackOps application, and of the `blackops` tool.
 
 mod arguments;
+mod bar;
 mod cargo;
 mod commands;
+mod completions;
 mod failure;
 mod launcher;
 mod logging;

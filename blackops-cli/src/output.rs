@@ -7,6 +7,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use serde::Serialize;
 
 use crate::failure::{Exit, Failure};
+use crate::logging;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Output {
@@ -28,6 +29,8 @@ pub(crate) fn line(text: impl Display) {
 }
 
 pub(crate) fn warn(text: impl Display) {
+    let text = text.to_string();
+    let text = if logging::is_json() { logging::as_json(&text) } else { text };
     let _ = writeln!(std::io::stderr().lock(), "{text}");
 }
 

@@ -21,6 +21,8 @@ pub mod codec;
 #[cfg(feature = "runtime")]
 pub mod context;
 #[cfg(feature = "runtime")]
+pub mod doctor;
+#[cfg(feature = "runtime")]
 pub mod engine;
 #[cfg(feature = "runtime")]
 pub mod error;
@@ -40,6 +42,9 @@ pub mod journal;
 mod limits;
 #[cfg(feature = "runtime")]
 pub mod manual;
+#[cfg(feature = "runtime")]
+#[cfg_attr(not(feature = "metrics"), path = "monitor/off.rs")]
+pub mod monitor;
 #[cfg(feature = "runtime")]
 pub mod operator;
 #[cfg(feature = "runtime")]

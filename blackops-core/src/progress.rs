@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 
 use crate::id::OperationId;
-use crate::rules::lifecycle::State;
+use crate::rules::lifecycle::{Cause, State};
 use crate::runtime::Runtime;
 use crate::store::settle::Attempt;
 
@@ -18,6 +18,8 @@ pub struct Progress<'a> {
     pub category: Option<&'a str>,
     pub code: Option<&'a str>,
     pub retry_at: Option<DateTime<Utc>>,
+    /// When the attempt started and finished. `None` if there was none, or nobody saw its end.
+    pub ran: Option<(DateTime<Utc>, DateTime<Utc>)>,
     /// Raw text, which may hold private data.
     pub error: Option<&'a str>,
 }
@@ -26,7 +28,7 @@ pub(crate) type Observer = Box<dyn Fn(&Progress<'_>) + Send + Sync>;
 
 impl<'a> Progress<'a> {
     pub(crate) fn accepted(id: OperationId, operation_type: &'a str) -> Self {
-        let (category, code, retry_at, error) = Default::default();
+        let (category, code, retry_at, ran, error) = Default::default();
         Self {
             id,
             operation_type,
@@ -35,11 +37,13 @@ impl<'a> Progress<'a> {
             category,
             code,
             retry_at,
+            ran,
             error,
         }
     }
 
     pub(crate) fn after(id: OperationId, operation_type: &'a str, attempt: &'a Attempt) -> Self {
+        let started_at = attempt.started_at.filter(|_| attempt.cause() != Some(Cause::Lost));
         Self {
             id,
             operation_type,
@@ -48,6 +52,7 @@ impl<'a> Progress<'a> {
             category: attempt.category.as_deref(),
             code: attempt.code.as_deref(),
             retry_at: attempt.retry_at,
+            ran: started_at.map(|started_at| (started_at, attempt.finished_at)),
             error: attempt.detail.as_deref().filter(|_| attempt.state != State::Completed),
         }
     }
@@ -80,6 +85,7 @@ impl Runtime {
     }
 
     pub(crate) fn report(&self, progress: Progress<'_>) {
+        self.0.probe.progress(&progress);
         match self.0.observer.get() {
             Some(observer) => observer(&progress),
             None => progress.log(),

@@ -11,6 +11,7 @@ use uuid::Uuid;
 use crate::app::registry::Registry;
 use crate::client::Client;
 use crate::error::{Fallible, RuntimeError};
+use crate::monitor::Probe;
 use crate::progress::Observer;
 use crate::runner::Heartbeat;
 use crate::store::{Database, Store};
@@ -34,6 +35,7 @@ pub(crate) struct Shared {
     /// Cloned into every attempt, to count those that are still alive.
     pub attempts: Arc<()>,
     pub observer: OnceLock<Observer>,
+    pub probe: Probe,
 }
 
 impl Runtime {
@@ -41,6 +43,10 @@ impl Runtime {
     pub async fn open(registry: Registry, database: Database) -> Fallible<Self> {
         let store =
             Store::open(database.with_default_namespace(registry.namespace.as_deref())?).await?;
+        Self::on(registry, store)
+    }
+
+    pub(crate) fn on(registry: Registry, store: Store) -> Fallible<Self> {
         let handlers = Handle::try_current()
             .map_err(|_| RuntimeError::Configuration("BlackOps needs a tokio runtime".into()))?;
         Ok(Self(Arc::new(Shared {
@@ -52,6 +58,7 @@ impl Runtime {
             quarantine: Arc::new(Semaphore::new(1)),
             attempts: Arc::default(),
             observer: OnceLock::new(),
+            probe: Probe::default(),
         })))
     }
 

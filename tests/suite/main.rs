@@ -8,4 +8,7 @@ mod engine;
 mod process;
 #[macro_use]
 mod queue;
+#[macro_use]
 mod workflow;
+
+mod production;

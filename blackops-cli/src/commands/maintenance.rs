@@ -9,6 +9,7 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use super::Session;
+use crate::bar::with_bar;
 use crate::failure::{Exit, Failure};
 use crate::output::{counts, warn};
 use crate::signals::Signals;
@@ -73,7 +74,9 @@ pub(super) async fn run(session: &Session, app: App, command: Maintenance) -> Ex
             return Err(Failure::Configuration("the interval must be at least 1s".into()));
         }
         Maintenance::Run { dry_run, .. } => {
-            let purged = runtime.purge(retention, dry_run).await?;
+            let verb = if dry_run { "Counting" } else { "Purging" };
+            let purged =
+                with_bar(verb, |bar| runtime.purge_watched(retention, dry_run, bar)).await?;
             let heading = if dry_run { "Dry run: these would be deleted." } else { "Deleted." };
             return session.output.ok(Body { dry_run, purged }, || counts(heading, &purged));
         }

@@ -4,8 +4,10 @@ mod build;
 pub(crate) mod calendar;
 pub(crate) mod database;
 mod dev;
+pub(crate) mod doctor;
 mod inspect;
 pub(crate) mod maintenance;
+pub(crate) mod monitor;
 mod operation;
 pub(crate) mod operator;
 pub(crate) mod queue;
@@ -19,7 +21,7 @@ use blackops_core::app::App;
 use blackops_core::app::registry::Registry;
 use blackops_core::runtime::Runtime;
 
-use crate::arguments::{Build, Cli, Command, Global, Journal, Operation, Schedule};
+use crate::arguments::{Binary, Build, Cli, Command, Global, Journal, Operation, Schedule};
 use crate::failure::{Exit, Failure};
 use crate::manifest::Manifest;
 use crate::output::Output;
@@ -96,6 +98,8 @@ async fn dispatch(session: &Session, app: App, command: Command) -> Exit {
                 inspect::operation(session, app, &id, reveal).await
             }
         },
+        Command::Doctor(options) => doctor::run(session, app, options).await,
+        Command::Completions { shell } => crate::completions::print(shell, Binary::Application),
         Command::Journal(Journal::Show { id }) => inspect::journal(session, app, &id).await,
         Command::Dev { once } => dev::run(session, app, once).await,
     }

@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::Session;
 use super::calendar::parse_time;
+use crate::bar::with_bar;
 use crate::failure::Exit;
 use crate::output::{cell, counts, seconds, table};
 
@@ -133,7 +134,9 @@ pub(super) async fn retry(session: &Session, app: App, retry: Retry) -> Exit {
         let body = json!({ "operation_id": new, "retries": old });
         return session.output.ok(body, || format!("operation_id: {new}\nretries: {old}"));
     }
-    let retried = runtime.retry_dead_letters(retry.conditions.filter(), retry.dry_run).await?;
+    let filter = retry.conditions.filter();
+    let retried = |bar| runtime.retry_dead_letters_watched(filter, retry.dry_run, bar);
+    let retried = with_bar("Retrying", retried).await?;
     let heading =
         if retry.dry_run { "Dry run: nothing was changed." } else { "Dead letters retried." };
     let body = json!({ "dry_run": retry.dry_run, "retried": retried.retried, "already_retried": retried.already_retried });

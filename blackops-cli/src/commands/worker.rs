@@ -6,6 +6,7 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use super::Session;
+use super::monitor::MonitorArgs;
 use crate::arguments::TimingArgs;
 use crate::failure::Exit;
 use crate::output::{counts, printable, seconds, table};
@@ -32,6 +33,8 @@ pub(crate) struct Settings {
     until_idle: bool,
     #[command(flatten)]
     timing: TimingArgs,
+    #[command(flatten)]
+    monitor: MonitorArgs,
 }
 
 pub(super) async fn run(session: &Session, app: App, command: Worker) -> Exit {
@@ -44,7 +47,9 @@ pub(super) async fn run(session: &Session, app: App, command: Worker) -> Exit {
 async fn work(session: &Session, app: App, settings: Settings) -> Exit {
     let timing = settings.timing.timing()?;
     let signals = Signals::listen().await?;
-    let worker = session.connect(app).await?.worker();
+    let runtime = session.connect(app).await?;
+    let _server = settings.monitor.serve(runtime).await?;
+    let worker = runtime.worker();
     let worker = worker.concurrency(settings.concurrency).lease(timing.lease).grace(timing.grace);
     let worker = settings.queue.iter().fold(worker, |worker, queue| worker.queue(queue.trim()));
     let worker = if settings.until_idle { worker.until_idle() } else { worker };

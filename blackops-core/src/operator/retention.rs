@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
 
+use super::Headway;
 use crate::client::Client;
 use crate::context::Origin;
 use crate::duration::MAX_DURATION;
@@ -49,6 +50,10 @@ impl Retention {
     pub fn keys(self, period: Duration) -> Self {
         Self { keys: Some(period.min(MAX_DURATION)), ..self }
     }
+
+    pub(crate) fn purges_completed(&self) -> bool {
+        self.completed.is_some()
+    }
 }
 
 /// What a purge deleted, or would delete.
@@ -71,17 +76,44 @@ impl Client {
     ///
     /// If the database fails.
     pub async fn purge(&self, retention: Retention, dry_run: bool) -> Result<Purged, RuntimeError> {
+        self.purge_watched(retention, dry_run, |_| {}).await
+    }
+
+    #[doc(hidden)]
+    pub async fn purge_watched(
+        &self,
+        retention: Retention,
+        dry_run: bool,
+        watch: impl Fn(Headway) + Send + Sync + 'static,
+    ) -> Fallible<Purged> {
         let purge = self.store().run(|store| async move {
             let tx = store.read().await?;
             let now = tx.now();
             tx.commit().await?;
             let mut purge = Purge { store, retention, dry_run, now, purged: Purged::default() };
-            purge.operations().await?;
-            purge.skips().await?;
+            purge.operations(&watch).await?;
+            purge.skips(&watch).await?;
             purge.gates().await?;
             Ok(purge.purged)
         });
         purge.await
+    }
+
+    /// Whether a purge `ago` would have deleted any of the oldest operations.
+    pub(crate) async fn is_purge_overdue(
+        &self,
+        retention: Retention,
+        ago: TimeDelta,
+    ) -> Fallible<bool> {
+        let look = self.store().run(|store| async move {
+            let mut tx = store.read().await?;
+            let (now, purged) = (tx.now() - ago, Purged::default());
+            let purge = Purge { store: store.clone(), retention, dry_run: true, now, purged };
+            let oldest = tx.receipts_after(OperationId::MIN, 10 * BATCH).await?;
+            let (_, expired) = purge.expired(&mut tx, oldest).await?;
+            tx.commit().await.map(|()| !expired.is_empty())
+        });
+        look.await
     }
 }
 
@@ -99,18 +131,23 @@ impl Purge {
     }
 
     /// Walks from the oldest operation until a whole batch is too young for any period.
-    async fn operations(&mut self) -> Fallible<()> {
+    async fn operations(&mut self, watch: &(impl Fn(Headway) + Sync)) -> Fallible<()> {
         let Retention { completed, failed, keys } = self.retention;
         let shortest = [completed, failed, keys].into_iter().flatten().min();
         let (store, mut after) = (self.store.clone(), OperationId::MIN);
+        let (end, mut start) = (self.now - shortest.unwrap_or_default(), None);
         loop {
             let mut tx = store.read().await?;
             let mut receipts = tx.receipts_after(after, BATCH).await?;
             after = receipts.last().map_or(after, |last| last.id);
             receipts.retain(|receipt| self.is_past(shortest, receipt.received_at));
-            if receipts.is_empty() {
+            let (Some(first), Some(last)) = (receipts.first(), receipts.last()) else {
                 return tx.commit().await;
-            }
+            };
+            // Counting first would take as long as purging, so the share is one of time.
+            let start = *start.get_or_insert(first.received_at);
+            let share = (last.received_at - start).as_seconds_f64()
+                / (end - start).as_seconds_f64().max(f64::EPSILON);
             let (keys, operations) = self.expired(&mut tx, receipts).await?;
             tx.commit().await?;
 
@@ -120,6 +157,7 @@ impl Purge {
             } else if !keys.is_empty() || !operations.is_empty() {
                 self.purged.operations += delete(&store, keys, operations).await?;
             }
+            watch(Headway { done: self.purged.operations, share: share.clamp(0.0, 1.0) });
         }
     }
 
@@ -158,7 +196,7 @@ impl Purge {
         Ok((keys, receipts))
     }
 
-    async fn skips(&mut self) -> Fallible<()> {
+    async fn skips(&mut self, watch: &(impl Fn(Headway) + Sync)) -> Fallible<()> {
         let Some(period) = self.retention.completed else { return Ok(()) };
         let mut tx = self.store.read().await?;
         let names = tx.schedule_names().await?;
@@ -177,6 +215,7 @@ impl Purge {
                     tx.delete_skips(&name, slots).await?;
                     tx.commit().await?;
                 }
+                watch(Headway { done: self.purged.operations + self.purged.skips, share: 1.0 });
             }
         }
         Ok(())

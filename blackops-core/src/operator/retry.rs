@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Filter;
+use super::{Filter, Headway};
 use crate::client::Client;
 use crate::context::Origin;
 use crate::error::{Fallible, RuntimeError};
@@ -59,14 +59,31 @@ impl Client {
         filter: Filter,
         dry_run: bool,
     ) -> Result<Retried, RuntimeError> {
+        self.retry_dead_letters_watched(filter, dry_run, |_| {}).await
+    }
+
+    #[doc(hidden)]
+    pub async fn retry_dead_letters_watched(
+        &self,
+        filter: Filter,
+        dry_run: bool,
+        watch: impl Fn(Headway) + Send + 'static,
+    ) -> Fallible<Retried> {
         if filter.state.is_some_and(|state| state != State::DeadLettered) {
             return Err(RuntimeError::Input("only dead letters are retried in bulk".into()));
         }
-        self.store().run(|store| retry_all(store, filter.state(State::DeadLettered), dry_run)).await
+        self.store()
+            .run(|store| retry_all(store, filter.state(State::DeadLettered), dry_run, watch))
+            .await
     }
 }
 
-async fn retry_all(store: Store, mut filter: Filter, dry_run: bool) -> Fallible<Retried> {
+async fn retry_all(
+    store: Store,
+    mut filter: Filter,
+    dry_run: bool,
+    watch: impl Fn(Headway),
+) -> Fallible<Retried> {
     // All are listed first, so that a retry that dies in turn is not retried too.
     let (mut ids, mut matched) = (Vec::new(), 0);
     loop {
@@ -85,6 +102,7 @@ async fn retry_all(store: Store, mut filter: Filter, dry_run: bool) -> Fallible<
         let mut tx = store.write().await?;
         retried += retry(&mut tx, batch.into()).await?;
         tx.commit().await?;
+        watch(Headway::of(retried, ids.len() as u64));
     }
     Ok(Retried { retried, already_retried: matched - retried })
 }

@@ -25,6 +25,8 @@ pub(crate) mod search;
 pub(crate) mod settle;
 mod sql;
 mod transaction;
+pub(crate) mod unfinished;
+pub(crate) mod vitals;
 pub(crate) mod wake;
 pub(crate) mod workers;
 
@@ -72,7 +74,7 @@ impl Store {
         Ok(store)
     }
 
-    fn unchecked(database: Database) -> Self {
+    pub(crate) fn unchecked(database: Database) -> Self {
         let hub = wake::Hub::of(&database);
         let shared = Shared {
             notifier: notify::Notifier::new(&database, &hub),

@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::pump::Pump;
 use crate::error::{Fallible, RuntimeError};
+use crate::monitor::{Loop, Pulse};
 use crate::name::Name;
 use crate::rules::lifecycle::{State, Strategy};
 use crate::runtime::Runtime;
@@ -106,12 +107,13 @@ impl Worker {
     /// this process works for the other.
     async fn pump(self, stop: CancellationToken) -> Fallible<WorkerReport> {
         let (store, half) = (self.runtime.store().clone(), self.concurrency / 2);
+        let pulse = Pulse::start(&self.runtime, Loop::Worker);
         if !store.is_postgres() || half < MIN_SLOTS_TO_SHARE || store.clock().manual().is_some() {
-            return Pump::new(self, stop).run().await;
+            return Pump::new(self, stop).run(&pulse).await;
         }
         let mut first = Pump::new(self.clone().concurrency(self.concurrency - half), stop.clone());
         let second = first.partner(self.concurrency(half), stop);
-        let (first, second) = tokio::try_join!(first.run(), second.run())?;
+        let (first, second) = tokio::try_join!(first.run(&pulse), second.run(&pulse))?;
         Ok(first.plus(second))
     }
 

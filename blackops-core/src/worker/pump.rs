@@ -18,6 +18,7 @@ use crate::app::entry::Entry;
 use crate::clock::Reading;
 use crate::engine;
 use crate::error::Fallible;
+use crate::monitor::Pulse;
 use crate::rules::lifecycle::Strategy;
 use crate::runner::{Backoff, Claim, Runner, recovery};
 use crate::store::Tx;
@@ -83,7 +84,7 @@ impl Pump {
         partner
     }
 
-    pub(super) async fn run(mut self) -> Fallible<WorkerReport> {
+    pub(super) async fn run(mut self, pulse: &Pulse) -> Fallible<WorkerReport> {
         let mut backoff = Backoff::default();
         loop {
             self.runner.collect();
@@ -91,7 +92,9 @@ impl Pump {
             if stopping && self.runner.occupied() == 0 {
                 return Ok(self.report);
             }
-            match self.turn().await {
+            let turn = self.turn().await;
+            pulse.beat(turn.is_ok());
+            match turn {
                 Ok(true) => return Ok(self.report),
                 Ok(false) => backoff = Backoff::default(),
                 Err(error) => {

@@ -267,7 +267,7 @@ impl Runtime {
         Ok(report)
     }
 
-    async fn replay(
+    pub(crate) async fn replay(
         &self,
         runs: &[(OperationId, String)],
         report: &mut ReplayReport,

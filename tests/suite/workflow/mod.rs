@@ -1,7 +1,7 @@
 //! Durable workflows, through the library and the manual clock.
 
 #[macro_use]
-mod probe;
+pub mod probe;
 
 mod cancelling;
 mod children;

@@ -112,6 +112,13 @@ impl Process {
         until(&format!("the process prints {text:?}"), printed).await;
     }
 
+    /// Where it serves `--metrics`.
+    pub async fn monitor(&self) -> std::net::SocketAddr {
+        self.prints("/metrics").await;
+        let log = read(&self.invocation.stderr);
+        log.split_once("serving http://").unwrap().1.split_once('/').unwrap().0.parse().unwrap()
+    }
+
     pub async fn finish(mut self) -> Finished {
         let what = format!("{:?} ends", self.invocation.command);
         until(&what, async || self.child.try_wait().unwrap().is_some()).await;

@@ -1,0 +1,128 @@
+//! Whether this binary's code can take over the operations that have not ended.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::report::{Check, Finding, MAX_EXAMPLES, counted};
+use super::walk::Walk;
+use crate::codec;
+use crate::error::{Fallible, RuntimeError};
+use crate::id::OperationId;
+use crate::panics::guard;
+use crate::runtime::Runtime;
+use crate::store::lanes::Lane;
+use crate::store::operations::Values;
+use crate::workflow::ReplayReport;
+
+const VALUES_PER_PAGE: usize = 2000;
+const RUNS_PER_PAGE: usize = 200;
+
+/// The operations of one type that the code is unfit for.
+#[derive(Default)]
+struct Unfit {
+    count: u64,
+    examples: Vec<OperationId>,
+    /// Of the first one.
+    reason: String,
+}
+
+#[derive(Default)]
+struct Tally {
+    checked: u64,
+    unfit: BTreeMap<String, Unfit>,
+}
+
+impl Tally {
+    fn note(&mut self, operation_type: String, id: OperationId, reason: impl FnOnce() -> String) {
+        let unfit = self.unfit.entry(operation_type).or_default();
+        if unfit.count == 0 {
+            unfit.reason = reason();
+        }
+        unfit.count += 1;
+        unfit.examples.extend((unfit.examples.len() < MAX_EXAMPLES).then_some(id));
+    }
+
+    fn findings(self, check: Check, walk: &Walk, [verb, noun, remedy]: [&str; 3]) -> Vec<Finding> {
+        let problems = self.unfit.into_iter().map(|(operation_type, unfit)| {
+            let message = format!(
+                "this binary cannot {verb} {} of `{operation_type}`; {}",
+                counted(unfit.count, noun),
+                unfit.reason
+            );
+            let finding = Finding::problem(check, message, remedy).about(operation_type);
+            Finding { operations: unfit.examples, ..finding }
+        });
+        let partial = (!walk.is_complete()).then(|| {
+            let message = format!("the time ran out after {}", counted(self.checked, noun));
+            Finding::warning(check, message, "raise `--budget` to check the rest")
+        });
+        problems.chain(partial).collect()
+    }
+}
+
+pub(super) async fn values(runtime: &Runtime, budget: Duration) -> Fallible<Vec<Finding>> {
+    let (store, registry) = (runtime.store(), runtime.registry());
+    let wanted = |lane: &Lane| !lane.workflow && registry.get(&lane.operation_type).is_some();
+    let mut walk = Walk::new(store, wanted, VALUES_PER_PAGE, budget).await?;
+    let mut tally = Tally::default();
+    while let Some(batch) = walk.batch().await? {
+        let ids: Vec<_> = batch.iter().map(|(id, _)| *id).collect();
+        let load = store.run(|store| async move {
+            let mut tx = store.read().await?;
+            let stored = tx.operations(ids.into_iter(), Values::With).await?;
+            tx.commit().await.map(|()| stored)
+        });
+        let stored = load.await?;
+        for (id, operation_type) in batch {
+            let Some((entry, stored)) = registry.get(&operation_type).zip(stored.get(&id)) else {
+                continue;
+            };
+            tally.checked += 1;
+            match guard(|| (entry.definition.decode)(&stored.value).map(drop)) {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => tally.note(operation_type, id, || {
+                    codec::refusal("first", "does not fit its type", &error).to_string()
+                }),
+                Err(_) => tally.note(operation_type, id, || "its `Deserialize` panics".into()),
+            }
+        }
+    }
+    let remedy = "a worker would dead-letter them: make the type read the old form, as with \
+                  `#[serde(default)]` or `#[serde(alias)]`, or let the old binary finish them first";
+    Ok(tally.findings(Check::Values, &walk, ["decode", "queued value", remedy]))
+}
+
+pub(super) async fn workflows(runtime: &Runtime, budget: Duration) -> Fallible<Vec<Finding>> {
+    let wanted =
+        |lane: &Lane| lane.workflow && runtime.registry().get(&lane.operation_type).is_some();
+    let mut walk = Walk::new(runtime.store(), wanted, RUNS_PER_PAGE, budget).await?;
+    let (mut tally, mut unbuilt) = (Tally::default(), BTreeSet::new());
+    while let Some(mut runs) = walk.batch().await? {
+        runs.sort_by(|a, b| (&a.1, a.0).cmp(&(&b.1, b.0)));
+        for runs in runs.chunk_by(|a, b| a.1 == b.1) {
+            let (operation_type, mut report) = (&runs[0].1, ReplayReport::default());
+            if unbuilt.contains(operation_type) {
+                continue;
+            }
+            match runtime.replay(runs, &mut report).await {
+                Err(RuntimeError::Configuration(_)) => drop(unbuilt.insert(operation_type.clone())),
+                other => other?,
+            }
+            tally.checked += report.checked;
+            for problem in report.problems {
+                tally.note(problem.operation_type, problem.id, || {
+                    format!("in the first, {}", problem.message)
+                });
+            }
+        }
+    }
+    let remedy = "they would be parked: put the change behind `flow.version`, or let the old \
+                  binary finish them first; `blackops workflow replay` lists every run";
+    let mut findings = tally.findings(Check::Workflows, &walk, ["replay", "open run", remedy]);
+    findings.extend(unbuilt.into_iter().map(|operation_type| {
+        let message = format!("the services of `{operation_type}` could not be built, so its open runs were not replayed");
+        let remedy = "run `doctor` with the settings and the access that a worker has";
+        Finding::problem(Check::Workflows, message, remedy).about(operation_type)
+    }));
+    Ok(findings)
+}

@@ -1,0 +1,158 @@
+//! The metrics. Their labels hold only names from the application's code, and our own words.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::atomic::AtomicU64;
+
+use chrono::{DateTime, Utc};
+use prometheus_client::encoding::text::{encode_eof, encode_registry};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::{Metric, Registry};
+
+use super::backlog::Count;
+use super::{Health, Probe};
+use crate::app;
+use crate::progress::Progress;
+use crate::rules::lifecycle::State;
+use crate::word::Word;
+
+type Labels<const N: usize> = [(&'static str, Cow<'static, str>); N];
+type Gauges<const N: usize> = Family<Labels<N>, Gauge<f64, AtomicU64>>;
+
+/// In seconds, from a millisecond to an attempt's default time-out.
+const BUCKETS: [f64; 14] =
+    [0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0];
+
+pub(super) struct Meters {
+    registry: Registry,
+    /// To label an attempt without copying its type.
+    types: HashMap<&'static str, &'static str>,
+    attempts: Family<Labels<2>, Counter>,
+    failures: Family<Labels<2>, Counter>,
+    durations: Family<Labels<1>, Histogram>,
+}
+
+fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+fn histograms<const N: usize>() -> Family<Labels<N>, Histogram> {
+    Family::new_with_constructor(|| Histogram::new(BUCKETS))
+}
+
+fn epoch_seconds(time: DateTime<Utc>) -> f64 {
+    (time - DateTime::UNIX_EPOCH).as_seconds_f64()
+}
+
+impl Meters {
+    pub(super) fn new(application: &app::registry::Registry) -> Self {
+        let mut registry = Registry::with_prefix("blackops");
+        let to = &mut registry;
+        let meters = Self {
+            attempts: add(
+                to,
+                "attempts",
+                "Attempts, by the state that they left their operation in",
+                Family::default(),
+            ),
+            failures: add(
+                to,
+                "attempt_failures",
+                "Attempts that gave no outcome, by category",
+                Family::default(),
+            ),
+            durations: add(to, "attempt_duration_seconds", "How long attempts ran", histograms()),
+            types: application
+                .operations()
+                .map(|it| (it.definition.name, it.definition.name))
+                .collect(),
+            registry,
+        };
+        // `increase` misses the first event of a series that did not exist before it.
+        for name in meters.types.keys() {
+            for state in [State::Completed, State::Failed, State::DeadLettered] {
+                let labels = [("type", Cow::from(*name)), ("state", state.word().into())];
+                drop(meters.attempts.get_or_create(&labels));
+            }
+        }
+        meters
+    }
+
+    fn attempt(&self, progress: &Progress<'_>) {
+        let name = self.types.get(progress.operation_type).map(|name| Cow::from(*name));
+        let name = ("type", name.unwrap_or_else(|| progress.operation_type.to_owned().into()));
+        self.attempts.get_or_create(&[name.clone(), ("state", progress.state.word().into())]).inc();
+        if let Some(category) = progress.category {
+            let labels = [name.clone(), ("category", category.to_owned().into())];
+            self.failures.get_or_create(&labels).inc();
+        }
+        if let Some((from, to)) = progress.ran {
+            self.durations.get_or_create(&[name]).observe((to - from).as_seconds_f64());
+        }
+    }
+
+    pub(super) fn encode(&self, count: &Count, health: &Health) -> String {
+        let mut present = Registry::with_prefix("blackops");
+        describe_queues(&mut present, count);
+        describe_health(&mut present, health);
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        let _ = encode_registry(&mut text, &self.registry);
+        let _ = encode_registry(&mut text, &present);
+        let _ = encode_eof(&mut text);
+        text
+    }
+}
+
+impl Probe {
+    pub(crate) fn progress(&self, progress: &Progress<'_>) {
+        if let Some(meters) = self.meters.get().filter(|_| progress.state != State::Accepted) {
+            meters.attempt(progress);
+        }
+    }
+}
+
+fn set(to: &mut Registry, name: &str, help: &str, value: f64) {
+    add(to, name, help, Gauge::<f64, AtomicU64>::default()).set(value);
+}
+
+fn describe_queues(to: &mut Registry, count: &Count) {
+    let help = "Whether the last count of the queues that ended was a success";
+    set(to, "database_up", help, f64::from(!count.failed));
+    let Some((queues, reading)) = &count.queues else { return };
+    let help = "When the queues were counted";
+    set(to, "queues_counted_timestamp_seconds", help, epoch_seconds(reading.time));
+
+    let help = "Unfinished deferred operations";
+    let sizes = add(to, "queue_operations", help, Gauges::<2>::default());
+    let help = "How long the oldest operation that is due has been due";
+    let waits = add(to, "queue_oldest_wait_seconds", help, Gauges::<1>::default());
+    let pauses = add(to, "queue_paused", "Whether the queue is paused", Gauges::<1>::default());
+    for queue in queues.iter() {
+        let name = [("queue", Cow::from(queue.name.clone()))];
+        for (state, size) in
+            [("due", queue.due), ("later", queue.later), ("running", queue.running)]
+        {
+            sizes.get_or_create(&[name[0].clone(), ("state", state.into())]).set(size as f64);
+        }
+        let wait = queue.oldest_due_at.map_or(0.0, |due| (reading.time - due).as_seconds_f64());
+        waits.get_or_create(&name).set(wait.max(0.0));
+        pauses.get_or_create(&name).set(f64::from(queue.paused));
+    }
+}
+
+fn describe_health(to: &mut Registry, health: &Health) {
+    set(to, "healthy", "Whether /health would answer 200", f64::from(health.healthy));
+    let help = "The last good tick, of the loop of its kind that has gone longest without one";
+    let ticks = add(to, "last_good_tick_timestamp_seconds", help, Gauges::<1>::default());
+    let mut loops: Vec<_> = health.loops.iter().collect();
+    loops.sort_by_key(|it| std::cmp::Reverse(it.last_good_tick_at));
+    for it in loops {
+        let time = it.last_good_tick_at.map_or(0.0, epoch_seconds);
+        ticks.get_or_create(&[("loop", it.kind.into())]).set(time);
+    }
+}

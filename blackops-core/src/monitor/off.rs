@@ -1,0 +1,25 @@
+//! What the engine tells of its work goes nowhere, without the `metrics` feature.
+
+use crate::progress::Progress;
+use crate::runtime::Runtime;
+
+#[derive(Default)]
+pub(crate) struct Probe {}
+
+pub(crate) enum Loop {
+    Worker,
+}
+
+pub(crate) struct Pulse;
+
+impl Probe {
+    pub(crate) fn progress(&self, _: &Progress<'_>) {}
+}
+
+impl Pulse {
+    pub(crate) fn start(_: &Runtime, _: Loop) -> Self {
+        Self
+    }
+
+    pub(crate) fn beat(&self, _good: bool) {}
+}
