@@ -3,7 +3,7 @@
 
 pub use blackops_cli::run;
 pub use blackops_core::app::App;
-pub use blackops_core::app::definition::{Deferred, Inline, Operation};
+pub use blackops_core::app::definition::{Deferred, Inline, Operation, Schedulable};
 pub use blackops_core::app::services::{Inject, Services};
 pub use blackops_core::authorization::{
     Actor, Decision, ManualActorProvider, Policy, ScheduledActorProvider,
@@ -11,7 +11,7 @@ pub use blackops_core::authorization::{
 pub use blackops_core::client::Client;
 pub use blackops_core::client::enqueue::Enqueue;
 pub use blackops_core::client::handle::Handle;
-pub use blackops_core::context::{ExecutionContext, ScheduleContext};
+pub use blackops_core::context::{ExecutionContext, ScheduleContext, SlotSource};
 pub use blackops_core::doctor::{Check, Diagnosis, Finding, Severity};
 pub use blackops_core::error::RuntimeError;
 pub use blackops_core::handler::{Category, Error, Handler, Rejection, Result};
@@ -25,8 +25,13 @@ pub use blackops_core::operator::{
 };
 pub use blackops_core::rules::lifecycle::{State, Strategy};
 pub use blackops_core::rules::limit::Limit;
+pub use blackops_core::rules::policy::{DstGap, Overlap, SchedulePolicy};
 pub use blackops_core::runtime::Runtime;
-pub use blackops_core::scheduler::{Repair, ScheduleReport, ScheduleSummary, Scheduler};
+pub use blackops_core::scheduler::{
+    Backfill, Backfilled, ChangeSchedule, CreateSchedule, DeleteSchedule, Explanation,
+    OrphanedSchedule, Repair, ScheduleEdit, SchedulePage, ScheduleReport, ScheduleStatus,
+    ScheduleSummary, ScheduleTime, Scheduler, SkipReason, Skips, SlotReason, Tick,
+};
 pub use blackops_core::store::{Database, Occurrence, QueueEvent, SchemaVersion, WorkerInfo};
 pub use blackops_core::task::Task;
 pub use blackops_core::trace::TraceContext;
@@ -50,8 +55,13 @@ pub use blackops_macros::limit;
 ///
 /// `#[operation("…", ephemeral)]` never stores the outcome.
 pub use blackops_macros::operation;
+/// `#[schedulable]`: lets schedules be made for the operation at run time, with
+/// [`Client::create_schedule`]. It takes the optional keys of [`macro@scheduled_by`].
+pub use blackops_macros::schedulable;
 /// `#[scheduled_by(name = "reports.daily", cron = "0 0 * * *", timezone = "Asia/Tokyo")]`: starts
 /// the operation at each slot. The zone is UTC if it is left out.
+///
+/// The optional keys are `catch_up`, `max_lateness`, `overlap` and `dst_gap`.
 pub use blackops_macros::scheduled_by;
 
 /// `#[signal("payment.received")]`: makes a serde type a [`workflow::Signal`].
@@ -75,7 +85,7 @@ pub mod prelude {
     pub use crate::{
         Actor, App, Category, Decision, ExecutionContext, Handler, Inject, ManualActorProvider,
         Policy, Rejection, ScheduleContext, ScheduledActorProvider, authorize, deferred, limit,
-        operation, scheduled_by, signal, workflow,
+        operation, schedulable, scheduled_by, signal, workflow,
     };
 }
 

@@ -15,6 +15,7 @@ use crate::commands::doctor::Doctor;
 use crate::commands::maintenance::Maintenance;
 use crate::commands::operator::{Retry, Search};
 use crate::commands::queue::Queue;
+pub(crate) use crate::commands::schedule::Schedule;
 use crate::commands::worker::Worker;
 use crate::commands::workflow::Workflow;
 use crate::completions::Shell;
@@ -129,29 +130,6 @@ pub(crate) enum Database {
     },
     /// Show the schema version, and whether migrations are pending
     Status,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum Schedule {
-    /// Evaluate every schedule once, and exit
-    Run(TimingArgs),
-    /// Show the schedules, with their next and last runs
-    List,
-    /// Show a schedule's occurrences, newest first
-    History {
-        /// The name of the schedule
-        name: String,
-        /// How many to show
-        #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=100_000))]
-        limit: u32,
-    },
-    /// Show the next slots of a cron expression
-    Next(Next),
-    /// Bring back a cursor that a wrong clock left in the future
-    Repair {
-        /// The name of the schedule
-        name: String,
-    },
 }
 
 #[derive(Args)]

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use blackops_core::app::registry::Registry;
+use blackops_core::rules::policy::SchedulePolicy;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -28,7 +29,7 @@ pub(crate) fn describe(registry: &Registry) -> Vec<Value> {
         let definition = &entry.definition;
         let (options, retry) = (&definition.options, definition.options.retry);
         let deferred = definition.strategy == blackops_core::rules::lifecycle::Strategy::Deferred;
-        json!({
+        let mut described = json!({
             "type": definition.name,
             "strategy": definition.strategy,
             "handler": definition.handler_name(),
@@ -47,7 +48,16 @@ pub(crate) fn describe(registry: &Registry) -> Vec<Value> {
                 "max_backoff_ms": retry.max_backoff.as_millis(),
                 "timeout_ms": retry.timeout.as_millis(),
             })),
-        })
+        });
+        if let Some(schedule) =
+            definition.schedule.filter(|it| it.policy != SchedulePolicy::DEFAULT)
+        {
+            described["schedule"]["policy"] = json!(schedule.policy);
+        }
+        if let Some(policy) = definition.schedulable {
+            described["schedulable"] = json!(policy);
+        }
+        described
     });
     describe.collect()
 }

@@ -18,6 +18,7 @@ use crate::interrupt::Interrupt;
 use crate::rules::limit::Gate;
 use crate::trace::TraceContext;
 use crate::transaction::Slot;
+use crate::word::words;
 
 /// The slot that started an operation. It is the same on every attempt.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +28,32 @@ pub struct ScheduleContext {
     timezone: String,
     /// Kept, so that newer zone data cannot change the local time between attempts.
     utc_offset: i32,
+    #[serde(default, skip_serializing_if = "SlotSource::is_slot")]
+    pub(crate) source: SlotSource,
+    /// The state of the skipped slot whose row a backfill took over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) took_over: Option<String>,
+}
+
+words! {
+    /// What made an occurrence of a schedule.
+    #[derive(Default, Deserialize)]
+    #[non_exhaustive]
+    pub enum SlotSource {
+        /// Its slot came.
+        #[default]
+        Slot = "slot",
+        /// An operator started it, outside the schedule's slots.
+        Trigger = "trigger",
+        /// An operator had a past slot run.
+        Backfill = "backfill",
+    }
+}
+
+impl SlotSource {
+    fn is_slot(&self) -> bool {
+        *self == Self::Slot
+    }
 }
 
 impl ScheduleContext {
@@ -36,12 +63,24 @@ impl ScheduleContext {
             scheduled_at: slot.to_utc(),
             timezone: timezone.into(),
             utc_offset: slot.offset().local_minus_utc(),
+            source: SlotSource::Slot,
+            took_over: None,
         }
     }
 
     /// The name of the schedule.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// For a schedule made at run time, the key that it was made with.
+    pub fn key(&self) -> Option<&str> {
+        self.name.split_once(':').map(|(_, key)| key)
+    }
+
+    /// Whether the slot came, was triggered or was backfilled.
+    pub fn source(&self) -> SlotSource {
+        self.source
     }
 
     /// The slot, which may be well before the present time.

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::client::Client;
 use crate::clock;
-use crate::context::{Origin, ScheduleContext};
+use crate::context::{Origin, ScheduleContext, SlotSource};
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::rules::lifecycle::{State, Strategy};
@@ -53,6 +53,10 @@ words! {
         WorkflowCancelRequested = "workflow.cancel_requested",
         /// After its end, a new operation was made to do its work again.
         Retried = "operation.retried",
+        /// An operator started its schedule by hand.
+        Triggered = "schedule.triggered",
+        /// An operator had its slot run late. The category is the state of a skip that it took over.
+        Backfilled = "schedule.backfilled",
     }
 }
 
@@ -145,7 +149,11 @@ impl Inspection {
     /// Puts an event among those that are noted already, by its time.
     fn insert(&mut self, event: Event, at: DateTime<Utc>) {
         let is_end = |it: &JournalEntry| {
-            it.attempt.is_none() && !matches!(it.event, Event::Received | Event::Accepted)
+            it.attempt.is_none()
+                && !matches!(
+                    it.event,
+                    Event::Received | Event::Triggered | Event::Backfilled | Event::Accepted
+                )
         };
         let later = self.timeline.iter().position(|it| it.occurred_at > at || is_end(it));
         let later = self.timeline.split_off(later.unwrap_or(self.timeline.len()).max(1));
@@ -270,6 +278,13 @@ async fn stored(tx: &mut Tx<'_>, id: OperationId) -> Fallible<Option<Inspection>
         private: Private { value: Some(operation.value), ..Private::default() },
     };
     inspection.note(Event::Received, received_at, None);
+    match inspection.schedule.as_ref().map(|slot| (slot.source, slot.took_over.clone())) {
+        Some((SlotSource::Trigger, _)) => _ = inspection.note(Event::Triggered, received_at, None),
+        Some((SlotSource::Backfill, skip)) => {
+            inspection.note(Event::Backfilled, received_at, None).category = skip;
+        }
+        _ => {}
+    }
     let refused = attempts.first().is_some_and(|first| first.claim == 0);
     if inspection.strategy == Strategy::Deferred && !refused {
         inspection.note(Event::Accepted, received_at, None);
@@ -308,14 +323,14 @@ async fn only_claimed(
     tx: &mut Tx<'_>,
     id: OperationId,
 ) -> Fallible<Option<Inspection>> {
-    let Some(pending) = tx.pending().await?.into_iter().find(|pending| pending.id == id) else {
+    let Some(pending) = tx.pending_by_id(vec![id]).await?.pop() else {
         return Ok(None);
     };
     let entry = client.entry_named(&pending.operation_type);
     Ok(Some(Inspection {
         id,
         strategy: entry.as_ref().map_or(Strategy::Inline, |entry| entry.definition.strategy),
-        schedule: Some(pending.context(entry.as_deref())),
+        schedule: Some(pending.context()),
         operation_type: pending.operation_type,
         queue: None,
         correlation_id: id,

@@ -8,6 +8,9 @@ pub mod name;
 /// The most attempts that an operation may be given.
 pub const MAX_ATTEMPTS: u32 = 1_000_000;
 
+/// The most missed slots that a schedule may ask to have run.
+pub const MAX_CATCH_UP: u32 = 1000;
+
 #[cfg(feature = "runtime")]
 pub mod app;
 #[cfg(feature = "runtime")]

@@ -135,13 +135,19 @@ impl TestApp {
     }
 
     async fn next_due(&self) -> Result<Option<DateTime<Utc>>, RuntimeError> {
+        let schedulable = self.registry().schedulable();
         let heads = self.store().run(|store| async move {
             let mut tx = store.read().await?;
             let heads = tx.heads().await?;
-            tx.commit().await.map(|()| heads)
+            let mut wakes = Vec::new();
+            for operation_type in schedulable {
+                wakes.extend(tx.next_wake(operation_type).await?);
+            }
+            tx.commit().await.map(|()| (heads, wakes))
         });
-        let queued = heads.await?.into_iter().filter(|it| it.lane.strategy() == Strategy::Deferred);
-        let mut times: Vec<_> = queued.map(|head| head.due_at).collect();
+        let (heads, mut times) = heads.await?;
+        let queued = heads.into_iter().filter(|it| it.lane.strategy() == Strategy::Deferred);
+        times.extend(queued.map(|head| head.due_at));
         for (_, entry) in self.registry().schedules() {
             times.extend(entry.calendar()?.after(self.now()).next());
         }

@@ -13,6 +13,7 @@ use crate::{body, expand};
 pub(crate) enum Kind {
     Operation,
     ScheduledBy,
+    Schedulable,
     Deferred,
     Authorize,
     Limit,
@@ -20,9 +21,10 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 7] = [
         Self::Operation,
         Self::ScheduledBy,
+        Self::Schedulable,
         Self::Deferred,
         Self::Authorize,
         Self::Limit,
@@ -33,6 +35,7 @@ impl Kind {
         match self {
             Self::Operation => "operation",
             Self::ScheduledBy => "scheduled_by",
+            Self::Schedulable => "schedulable",
             Self::Deferred => "deferred",
             Self::Authorize => "authorize",
             Self::Limit => "limit",

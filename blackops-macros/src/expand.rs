@@ -11,7 +11,8 @@ use syn::{DeriveInput, LitStr};
 
 use crate::arguments::Errors;
 use crate::inject;
-use crate::spec::{Deferred, Limit, Schedule, Spec};
+use crate::schedule::Schedule;
+use crate::spec::{Deferred, Limit, Spec};
 
 /// Even after a mistake the traits are implemented, so that it causes no second error elsewhere.
 pub(crate) fn operation(item: &DeriveInput, spec: &Spec, errors: &mut Errors) -> TokenStream {
@@ -39,9 +40,14 @@ pub(crate) fn operation(item: &DeriveInput, spec: &Spec, errors: &mut Errors) ->
     };
     let ephemeral = spec.ephemeral.then(|| quote!(.ephemeral()));
     let deferred = spec.deferred.as_ref().map(deferred);
-    let scheduled = spec.schedule.as_ref().map(
-        |Schedule { name, cron, timezone }| quote!(.scheduled::<#value>(#name, #cron, #timezone)),
-    );
+    let scheduled = spec.schedule.as_ref().map(|Schedule { name, cron, timezone, policies }| {
+        let policies = policies.are_given().then(|| quote!(.schedule_policy(#policies)));
+        quote!(.scheduled::<#value>(#name, #cron, #timezone) #policies)
+    });
+    let schedulable = spec.schedulable.as_ref().map(|policies| quote!(.schedulable(#policies)));
+    let schedulable_impl = spec.schedulable.as_ref().map(|_| {
+        quote!(#[automatically_derived] impl ::blackops::Schedulable for #handler { type Input = #value; })
+    });
     let authorized = spec.policy.as_ref().map(|policy| {
         let policy = quote_spanned!(policy.span()=> #policy);
         quote!(.authorized::<#value, #policy>())
@@ -53,11 +59,12 @@ pub(crate) fn operation(item: &DeriveInput, spec: &Spec, errors: &mut Errors) ->
     quote! {
         #inject
         #uniqueness
+        #schedulable_impl
 
         #[automatically_derived]
         impl ::blackops::Operation for #handler {
             fn definition() -> ::blackops::__private::Definition {
-                #definition #ephemeral #deferred #scheduled #authorized #limited
+                #definition #ephemeral #deferred #scheduled #schedulable #authorized #limited
             }
         }
 
@@ -70,7 +77,7 @@ pub(crate) fn operation(item: &DeriveInput, spec: &Spec, errors: &mut Errors) ->
     }
 }
 
-fn duration(duration: Duration) -> TokenStream {
+pub(crate) fn duration(duration: Duration) -> TokenStream {
     let millis = Literal::u128_unsuffixed(duration.as_millis());
     quote!(::core::time::Duration::from_millis(#millis))
 }

@@ -8,6 +8,7 @@ mod attribute;
 mod body;
 mod expand;
 mod inject;
+mod schedule;
 mod signal;
 mod spec;
 
@@ -23,6 +24,11 @@ pub fn operation(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn scheduled_by(arguments: TokenStream, item: TokenStream) -> TokenStream {
     attribute::apply(Kind::ScheduledBy, arguments.into(), item.into()).into()
+}
+
+#[proc_macro_attribute]
+pub fn schedulable(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    attribute::apply(Kind::Schedulable, arguments.into(), item.into()).into()
 }
 
 #[proc_macro_attribute]

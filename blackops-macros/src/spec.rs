@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use blackops_core::calendar::{Cron, check_timezone};
 use blackops_core::duration::parse_rate;
 use blackops_core::name::Name;
 use proc_macro2::{Span, TokenStream, TokenTree};
@@ -10,6 +9,7 @@ use syn::{LitStr, Type};
 
 use crate::arguments::{Arguments, Errors, Key, span_of, split};
 use crate::attribute::{Attribute, Kind};
+use crate::schedule::{Policies, Schedule, schedulable, schedule};
 
 /// Whatever was wrong is left out, and has been reported.
 #[derive(Default)]
@@ -18,6 +18,7 @@ pub(crate) struct Spec {
     pub ephemeral: bool,
     pub workflow: bool,
     pub schedule: Option<Schedule>,
+    pub schedulable: Option<Policies>,
     pub deferred: Option<Deferred>,
     pub policy: Option<Type>,
     pub limit: Option<Limit>,
@@ -30,12 +31,6 @@ pub(crate) struct Limit {
     pub concurrency: Option<i64>,
     pub rate: Option<(u32, Duration)>,
     pub ordered: bool,
-}
-
-pub(crate) struct Schedule {
-    pub name: LitStr,
-    pub cron: LitStr,
-    pub timezone: LitStr,
 }
 
 pub(crate) struct Deferred {
@@ -61,6 +56,7 @@ impl Spec {
             match attribute.kind {
                 Kind::Operation => (spec.name, ephemeral) = operation(attribute, errors),
                 Kind::ScheduledBy => spec.schedule = schedule(attribute, errors),
+                Kind::Schedulable => spec.schedulable = Some(schedulable(attribute, errors)),
                 Kind::Deferred | Kind::Workflow if spec.deferred.is_some() => errors.add(
                     attribute.span,
                     "a workflow is deferred already",
@@ -92,6 +88,7 @@ impl Spec {
         }
         let unattended = [
             (Kind::ScheduledBy, "scheduled"),
+            (Kind::Schedulable, "scheduled"),
             (Kind::Deferred, "deferred"),
             (Kind::Workflow, "a workflow"),
         ];
@@ -135,19 +132,6 @@ fn operation(attribute: &Attribute, errors: &mut Errors) -> (Option<LitStr>, Opt
         valid.map(|()| name),
         Arguments::new(&pieces[1..], &[("ephemeral", "")], errors).flag("ephemeral"),
     )
-}
-
-fn schedule(attribute: &Attribute, errors: &mut Errors) -> Option<Schedule> {
-    const KEYS: &[Key] =
-        &[("name", "\"reports.daily\""), ("cron", "\"0 0 * * *\""), ("timezone", "\"Asia/Tokyo\"")];
-    let mut arguments = Arguments::new(&split(&attribute.arguments), KEYS, errors);
-    arguments.require("name", attribute.span);
-    arguments.require("cron", attribute.span);
-    let name = arguments.text("name", |name| Name::Schedule.check(name));
-    let cron = arguments.text("cron", str::parse::<Cron>);
-    let timezone = arguments.text("timezone", check_timezone);
-    let timezone = timezone.map_or(LitStr::new("UTC", Span::call_site()), |(literal, ())| literal);
-    Some(Schedule { name: name?.0, cron: cron?.0, timezone })
 }
 
 fn deferred(attribute: &Attribute, errors: &mut Errors) -> Deferred {

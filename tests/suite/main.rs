@@ -8,6 +8,7 @@ mod engine;
 mod process;
 #[macro_use]
 mod queue;
+mod schedule;
 #[macro_use]
 mod workflow;
 

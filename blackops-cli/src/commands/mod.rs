@@ -11,7 +11,7 @@ pub(crate) mod monitor;
 mod operation;
 pub(crate) mod operator;
 pub(crate) mod queue;
-mod schedule;
+pub(crate) mod schedule;
 pub(crate) mod worker;
 pub(crate) mod workflow;
 
@@ -21,7 +21,7 @@ use blackops_core::app::App;
 use blackops_core::app::registry::Registry;
 use blackops_core::runtime::Runtime;
 
-use crate::arguments::{Binary, Build, Cli, Command, Global, Journal, Operation, Schedule};
+use crate::arguments::{Binary, Build, Cli, Command, Global, Journal, Operation};
 use crate::failure::{Exit, Failure};
 use crate::manifest::Manifest;
 use crate::output::Output;
@@ -73,15 +73,7 @@ async fn dispatch(session: &Session, app: App, command: Command) -> Exit {
         }
         Command::Build(Build::Compile(target)) => build::compile(session, app, &target),
         Command::Database(command) => database::run(&session.global, command).await,
-        Command::Schedule(command) => match command {
-            Schedule::Run(timing) => schedule::run(session, app, timing.timing()?).await,
-            Schedule::List => schedule::list(session, app).await,
-            Schedule::History { name, limit } => {
-                schedule::history(session, app, &name, limit).await
-            }
-            Schedule::Next(next) => calendar::next(session.output, &next),
-            Schedule::Repair { name } => schedule::repair(session, app, &name).await,
-        },
+        Command::Schedule(command) => schedule::run(session, app, command).await,
         Command::Worker(command) => worker::run(session, app, command).await,
         Command::Workflow(command) => workflow::run(session, app, command).await,
         Command::Queue(command) => queue::run(session, app, command).await,

@@ -33,7 +33,11 @@ pub(super) fn list(session: &Session, app: App) -> Exit {
                         ""
                     }
                 ),
-                cell(it.schedule.map(|schedule| schedule.name)),
+                cell(
+                    it.schedule
+                        .map(|schedule| schedule.name)
+                        .or(it.schedulable.map(|_| "at run time")),
+                ),
                 cell(it.policy_name()),
                 it.place.to_owned(),
             ]

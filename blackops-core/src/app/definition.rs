@@ -19,6 +19,7 @@ use crate::error::Fallible;
 use crate::handler::{Error, Handler, Rejection, Result};
 use crate::rules::lifecycle::Strategy;
 use crate::rules::limit::Limit;
+use crate::rules::policy::SchedulePolicy;
 use crate::rules::retry::RetryPolicy;
 use crate::workflow::{AnyWorkflow, Workflow};
 
@@ -45,6 +46,16 @@ pub trait Deferred: Operation {}
     note = "use `enqueue`, or remove `#[deferred]` from it"
 )]
 pub trait Inline: Operation {}
+
+/// An operation with `#[schedulable]`, for which schedules can be made at run time.
+#[diagnostic::on_unimplemented(
+    message = "schedules cannot be made for `{Self}` at run time",
+    note = "add `#[schedulable]` to it"
+)]
+pub trait Schedulable: Operation {
+    /// The operation's value.
+    type Input: Send + Sync + 'static;
+}
 
 /// The arguments of `#[deferred]`.
 #[derive(Clone, Debug)]
@@ -88,6 +99,7 @@ pub struct Schedule {
     pub name: &'static str,
     pub cron: &'static str,
     pub timezone: &'static str,
+    pub policy: SchedulePolicy,
     pub(crate) value: fn() -> AnyValue,
 }
 
@@ -142,6 +154,8 @@ pub struct Definition {
     pub ephemeral: bool,
     pub workflow: bool,
     pub schedule: Option<Schedule>,
+    /// The policies of its run-time schedules, if it may have any.
+    pub schedulable: Option<SchedulePolicy>,
     pub options: Options,
     pub(crate) handler: Recipe<dyn AnyHandler>,
     pub(crate) policy: Option<Recipe<dyn AnyPolicy>>,
@@ -185,6 +199,7 @@ impl Definition {
             ephemeral: false,
             workflow: false,
             schedule: None,
+            schedulable: None,
             options: Options::DEFAULT,
             handler: Recipe { name: type_name::<T>(), needs: T::needs, make },
             policy: None,
@@ -213,7 +228,16 @@ impl Definition {
         cron: &'static str,
         timezone: &'static str,
     ) -> Self {
-        Self { schedule: Some(Schedule { name, cron, timezone, value: V::make }), ..self }
+        let policy = SchedulePolicy::DEFAULT;
+        Self { schedule: Some(Schedule { name, cron, timezone, policy, value: V::make }), ..self }
+    }
+
+    pub fn schedule_policy(self, policy: SchedulePolicy) -> Self {
+        Self { schedule: self.schedule.map(|schedule| Schedule { policy, ..schedule }), ..self }
+    }
+
+    pub fn schedulable(self, policy: SchedulePolicy) -> Self {
+        Self { schedulable: Some(policy), ..self }
     }
 
     pub fn authorized<V: Send + Sync + 'static, P: Policy<V> + Inject>(self) -> Self {

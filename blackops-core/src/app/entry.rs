@@ -41,6 +41,7 @@ impl Entry {
             let schedule =
                 self.definition.schedule.ok_or_else(|| refuse("has no schedule".into()))?;
             Calendar::new(schedule.cron, schedule.timezone)
+                .map(|calendar| calendar.with_gap(schedule.policy.dst_gap))
                 .map_err(|mistake| refuse(format!("has a bad schedule: {mistake}")))
         });
         calendar.as_ref().map_err(Clone::clone)

@@ -44,13 +44,16 @@ impl Registry {
         }
         for definition in &definitions {
             problems.extend(missing_services(definition, &services));
-            if let (Some(schedule), Some(_), None) =
-                (definition.schedule, &definition.policy, &app.scheduled_actors)
+            let schedule = definition.schedule.map(|schedule| ("schedule", schedule.name));
+            let schedule = schedule
+                .or(definition.schedulable.map(|_| ("schedulable operation", definition.name)));
+            if let (Some((noun, name)), Some(_), None) =
+                (schedule, &definition.policy, &app.scheduled_actors)
             {
                 problems.push(format!(
-                    "the schedule `{}` ({}) has `#[authorize]`, but the application has no \
+                    "the {noun} `{name}` ({}) has `#[authorize]`, but the application has no \
                      `ScheduledActorProvider`; add `.scheduled_actor_provider(…)` to the `App`",
-                    schedule.name, definition.place
+                    definition.place
                 ));
             }
         }
@@ -82,6 +85,12 @@ impl Registry {
         schedules
     }
 
+    /// The types for which schedules can be made at run time.
+    pub(crate) fn schedulable(&self) -> Vec<&'static str> {
+        let types = self.operations().filter(|it| it.definition.schedulable.is_some());
+        types.map(|it| it.definition.name).collect()
+    }
+
     pub(crate) fn get(&self, operation_type: &str) -> Option<&Arc<Entry>> {
         self.entries.get(operation_type)
     }
@@ -100,7 +109,7 @@ pub fn unknown<'a>(noun: &str, name: &str, known: impl Iterator<Item = &'a str>)
         None => format!("`{noun} list` shows those that it has"),
     };
     // What stands in the place of a name may be a value, which is private.
-    let is_a_name = name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+    let is_a_name = name.chars().all(|c| c.is_alphanumeric() || "._-:".contains(c));
     let name = if is_a_name { quoted(name) } else { "of that name".into() };
     RuntimeError::Input(format!("the application has no {noun} {name}; {help}"))
 }

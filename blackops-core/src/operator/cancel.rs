@@ -68,7 +68,7 @@ async fn cancel_one(
 }
 
 /// Gives `None` if a worker moved the operation meanwhile.
-async fn try_cancel(tx: &mut Tx<'_>, id: OperationId) -> Fallible<Option<State>> {
+pub(crate) async fn try_cancel(tx: &mut Tx<'_>, id: OperationId) -> Fallible<Option<State>> {
     let operation = tx.operations([id].into_iter(), Values::Without).await?.remove(&id);
     let operation = operation.ok_or(RuntimeError::NotFound(id))?;
     let workflow = tx.lane_of(id).await?.ok_or(RuntimeError::NotFound(id))?.workflow;

@@ -1,6 +1,6 @@
 //! What operators do: search, cancel, retry, control queues and purge history.
 
-mod cancel;
+pub(crate) mod cancel;
 mod headway;
 mod queues;
 mod retention;

@@ -82,7 +82,13 @@ impl Filter {
         self.queue.as_deref().map(|it| Name::Queue.check(it)).transpose()?;
         if matches!(
             self.state,
-            Some(State::Claimed | State::SkippedMisfire | State::SkippedOverlap)
+            Some(
+                State::Claimed
+                    | State::Queued
+                    | State::SkippedMisfire
+                    | State::SkippedOverlap
+                    | State::SkippedPaused
+            )
         ) {
             return Err(RuntimeError::Input(
                 "only occurrences have that state; see `schedule history`".into(),

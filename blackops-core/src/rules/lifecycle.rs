@@ -52,6 +52,10 @@ words! {
         SkippedMisfire = "skipped_misfire",
         /// A slot that came while an earlier one had not ended.
         SkippedOverlap = "skipped_overlap",
+        /// A slot that came while its schedule was paused.
+        SkippedPaused = "skipped_paused",
+        /// An occurrence whose operation is accepted, and waits for earlier ones of its schedule.
+        Queued = "queued",
     }
 }
 
@@ -61,6 +65,7 @@ impl State {
         !matches!(
             self,
             Self::Claimed
+                | Self::Queued
                 | Self::Accepted
                 | Self::Running
                 | Self::RetryScheduled

@@ -3,4 +3,5 @@
 pub(crate) mod evaluation;
 pub mod lifecycle;
 pub mod limit;
+pub mod policy;
 pub mod retry;

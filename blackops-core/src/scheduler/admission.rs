@@ -6,20 +6,21 @@ use std::time::Duration;
 
 use tokio_util::task::AbortOnDropHandle;
 
+use super::tick::Tally;
 use crate::app::entry::Entry;
-use crate::calendar::Calendar;
-use crate::context::{ExecutionContext, Origin, ScheduleContext};
+use crate::context::{ExecutionContext, Origin, SlotSource};
 use crate::error::Fallible;
 use crate::handler::Error;
 use crate::id::OperationId;
 use crate::panics::{guarded, reported};
 use crate::progress::Progress;
-use crate::rules::lifecycle::{Cause, Report, State, Strategy};
+use crate::rules::lifecycle::{Cause, NEVER, Report, State, Strategy};
+use crate::rules::policy::Turn;
 use crate::runner::Runner;
 use crate::runtime::Runtime;
 use crate::store::leases::Member;
 use crate::store::occurrences::Pending;
-use crate::store::operations::NewOperation;
+use crate::store::operations::{Due, NewOperation};
 use crate::store::settle::Settlement;
 
 /// How long a provider and a policy have to answer.
@@ -37,28 +38,15 @@ pub(super) struct Checked {
 /// What became of an occurrence in this run.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fate {
+    /// It waits for a worker.
     Queued,
+    /// It waits for its turn in its schedule.
+    InLine(Strategy),
     /// It is inline, and is now running here.
     Started,
     Failed,
     /// Another run got to it first.
     Elsewhere,
-}
-
-impl Pending {
-    /// The slot keeps the zone that it was claimed in, even if its schedule has moved since.
-    pub(crate) fn context(&self, entry: Option<&Entry>) -> ScheduleContext {
-        let in_zone = |calendar: &Calendar| calendar.local(self.scheduled_at);
-        let same_zone = |entry: &&Entry| {
-            entry.definition.schedule.is_some_and(|it| it.timezone == self.timezone)
-        };
-        let local = match entry.filter(same_zone) {
-            Some(entry) => entry.calendar().ok().map(in_zone),
-            None => Calendar::new("0 0 * * *", &self.timezone).ok().as_ref().map(in_zone),
-        };
-        let local = local.unwrap_or(self.scheduled_at.fixed_offset());
-        ScheduleContext::new(&self.schedule, &self.timezone, local)
-    }
 }
 
 /// An occurrence that is refused before its value has been made.
@@ -68,7 +56,7 @@ pub(super) fn refused(
     entry: &Entry,
     report: Report,
 ) -> Checked {
-    let origin = Origin { schedule: Some(pending.context(Some(entry))), ..Origin::default() };
+    let origin = Origin { schedule: Some(pending.context()), ..Origin::default() };
     let operation =
         entry.new_operation(runtime.store().namespace(), pending.id, "null".into(), &origin);
     Checked { operation, refusal: Some(report) }
@@ -76,9 +64,14 @@ pub(super) fn refused(
 
 /// Runs the application's part of admission, off the engine's thread.
 pub(super) async fn check(runtime: Runtime, pending: Pending, entry: Arc<Entry>) -> Checked {
-    let origin = Origin { schedule: Some(pending.context(Some(&entry))), ..Origin::default() };
+    let origin = Origin { schedule: Some(pending.context()), ..Origin::default() };
     let context = ExecutionContext::at_acceptance(&runtime, &entry, pending.id, origin);
-    let asked = runtime.0.handlers.spawn(ask(runtime.clone(), entry.clone(), context));
+    let asked = runtime.0.handlers.spawn(ask(
+        runtime.clone(),
+        entry.clone(),
+        pending.value.clone(),
+        context,
+    ));
     match tokio::time::timeout(ANSWER_TIMEOUT, AbortOnDropHandle::new(asked)).await {
         Ok(Ok(checked)) => checked,
         _ => {
@@ -93,16 +86,30 @@ pub(super) async fn check(runtime: Runtime, pending: Pending, entry: Arc<Entry>)
     }
 }
 
-async fn ask(runtime: Runtime, entry: Arc<Entry>, mut context: ExecutionContext) -> Checked {
+async fn ask(
+    runtime: Runtime,
+    entry: Arc<Entry>,
+    stored: Option<Arc<str>>,
+    mut context: ExecutionContext,
+) -> Checked {
     let mut json = "null".to_owned();
     let admitted = reported(async {
         let definition = &entry.definition;
-        let (Some(schedule), Some(slot)) = (definition.schedule, context.schedule().cloned())
-        else {
-            return Err(Error::permanent("the operation has no schedule"));
+        let no_schedule = || Error::permanent("the operation has no such schedule");
+        let slot = context.schedule().cloned().ok_or_else(no_schedule)?;
+        let value = match (stored, definition.schedule.filter(|it| it.name == slot.name())) {
+            (Some(stored), _) => {
+                json = stored.to_string();
+                (definition.decode)(&json)
+                    .map_err(|error| Error::caused(Cause::Undecodable, error))?
+            }
+            (None, Some(schedule)) => {
+                let value = (schedule.value)();
+                json = (definition.encode)(&value).map_err(Error::permanent)?;
+                value
+            }
+            (None, None) => return Err(no_schedule()),
         };
-        let value = (schedule.value)();
-        json = (definition.encode)(&value).map_err(Error::permanent)?;
         if let (Some(_), Some(provider)) =
             (&definition.policy, &runtime.registry().scheduled_actors)
         {
@@ -122,6 +129,7 @@ async fn ask(runtime: Runtime, entry: Arc<Entry>, mut context: ExecutionContext)
 pub(super) async fn record(
     runtime: &Runtime,
     runner: &mut Runner,
+    tally: &Tally,
     checked: Vec<Checked>,
     mut quarantine: Option<(OperationId, tokio::sync::OwnedSemaphorePermit)>,
 ) -> Fallible<Vec<(OperationId, Fate)>> {
@@ -130,6 +138,7 @@ pub(super) async fn record(
 
     let mut fates = Vec::new();
     let (mut queued, mut inline, mut refused, mut unanswered) = (vec![], vec![], vec![], vec![]);
+    let mut in_line = Vec::new();
     for Checked { operation, refusal } in checked {
         let id = operation.id;
         let fate = match (ours.get(&id), refusal) {
@@ -145,6 +154,12 @@ pub(super) async fn record(
                 }
                 Fate::Failed
             }
+            (Some(pending), None) if pending.turn == Turn::Later => {
+                let fate = Fate::InLine(operation.lane.strategy());
+                // At an ordered limit it takes its place in line when it comes due.
+                in_line.push(NewOperation { due: Due::At(NEVER), ordered_at: None, ..operation });
+                fate
+            }
             (_, None) if operation.lane.strategy() == Strategy::Deferred => {
                 queued.push(operation);
                 Fate::Queued
@@ -159,6 +174,8 @@ pub(super) async fn record(
 
     let unqueued: Vec<_> = inline.iter().chain(refused.iter().map(|(it, _)| it)).collect();
     tx.receive(&queued, &unqueued).await?;
+    tx.receive(&in_line, &[]).await?;
+    tx.admit_occurrences(in_line.iter().map(|it| it.id).collect(), State::Queued).await?;
     tx.admit_occurrences(queued.iter().map(|it| it.id).collect(), State::Accepted).await?;
     tx.admit_occurrences(inline.iter().map(|it| it.id).collect(), State::Running).await?;
     tx.settle(&refused.iter().map(|(_, it)| it).collect::<Vec<_>>(), &[]).await?;
@@ -170,6 +187,8 @@ pub(super) async fn record(
         tx.put_down(ids, error).await?;
     }
 
+    tx.advance_lines(in_line.iter().map(|it| ours[&it.id].schedule.as_str()).collect()).await?;
+
     let suspect = quarantine.as_ref().map(|(id, _)| *id);
     let member =
         |it: &NewOperation| Member { suspect: Some(it.id) == suspect, ..Member::first(it.id) };
@@ -178,11 +197,16 @@ pub(super) async fn record(
         runner.claim(&mut tx, Strategy::Inline, inline.iter().map(member).collect(), |it| {
             runtime.registry().get(types.get(&it.id)?).cloned()
         });
-    let claim = claim.await?;
+    let (claim, now) = (claim.await?, tx.fresh_now());
     tx.commit().await?;
 
     runner.start(claim.map(|claim| claim.quarantined(quarantine.take().map(|(_, permit)| permit))));
-    for operation in &queued {
+    let admitted = queued.iter().chain(&inline).chain(&in_line).map(|it| &ours[&it.id]);
+    tally.admitted(
+        admitted.map(|it| (it.source == SlotSource::Slot).then(|| now - it.scheduled_at)),
+    );
+    tally.failed((refused.len() + unanswered.len()) as u64);
+    for operation in queued.iter().chain(&in_line) {
         runtime.report(Progress::accepted(operation.id, &operation.lane.operation_type));
     }
     for (operation, refusal) in refused.iter().chain(&unanswered) {

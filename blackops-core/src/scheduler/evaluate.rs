@@ -1,126 +1,285 @@
 //! Records slots and moves cursors, for many schedules in one transaction.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::ScheduleReport;
-use crate::app::definition::Schedule;
-use crate::app::entry::Entry;
+use super::plan::{Calendars, Plan};
+use super::tick::{SkipReason, Tally};
+use crate::calendar::floor_to_minute;
+use crate::context::SlotSource;
 use crate::error::Fallible;
 use crate::id::OperationId;
 use crate::rules::evaluation::{self, MAX_MISFIRES};
 use crate::rules::lifecycle::State;
-use crate::store::Store;
+use crate::rules::policy::{Line, Overlap};
+use crate::runtime::Runtime;
+use crate::store::Tx;
+use crate::store::cursors::Cursor;
 use crate::store::occurrences::{Pending, Skip};
+use crate::word::Word;
 
 /// Keeps each transaction short after a long outage: on SQLite it blocks every other writer.
-const MISFIRES_PER_TRANSACTION: usize = 20_000;
+const SLOTS_PER_TRANSACTION: usize = 20_000;
+
+/// How many run-time schedules one transaction takes. Replicas share out the rest.
+const DUE_PER_TRANSACTION: usize = 2500;
+
+/// Takes the place of [`MAX_MISFIRES`] for run-time schedules, of which there may be very many.
+const MAX_RUN_TIME_MISFIRES: usize = 1000;
+
+/// The category of the last misfire on record, when more were missed after it.
+pub(super) const MISFIRE_THEN_GAP: &str = "misfire_then_gap";
+
+/// The cursor of a declared schedule that has none: a first evaluation considers its own minute only.
+pub(super) fn initial_cursor(minute: DateTime<Utc>) -> DateTime<Utc> {
+    minute - TimeDelta::seconds(1)
+}
 
 /// A schedule whose cursor is behind the run's minute.
 pub(super) struct Behind {
-    pub schedule: Schedule,
-    pub entry: Arc<Entry>,
+    pub plan: Plan,
     misfires: usize,
 }
 
-impl Behind {
-    pub(super) fn new(schedule: Schedule, entry: Arc<Entry>) -> Self {
-        Self { schedule, entry, misfires: 0 }
+impl From<Plan> for Behind {
+    fn from(plan: Plan) -> Self {
+        Self { plan, misfires: 0 }
     }
 }
 
-/// Gives the occurrences that it claimed, and leaves in `behind` the schedules that need more.
-pub(super) async fn evaluate(
-    store: &Store,
+/// What one run has still to evaluate.
+pub(super) struct Evaluator {
+    runtime: Runtime,
+    tally: Tally,
     minute: DateTime<Utc>,
-    behind: &mut Vec<Behind>,
-    report: &mut ScheduleReport,
-) -> Fallible<Vec<Pending>> {
-    behind.sort_by_key(|it| it.schedule.name);
-    let names: Vec<_> = behind.iter().map(|it| it.schedule.name).collect();
-    let mut tx = store.write().await?;
-    // A first evaluation considers its own minute only.
-    let initial = minute - TimeDelta::seconds(1);
-    let cursors = tx.lock_cursors(&names, initial).await?;
+    declared: Vec<Behind>,
+    /// Schedules that are to be left alone for now, each with its plan if it is declared and behind.
+    held: HashMap<String, Option<Plan>>,
+    /// Run-time schedules may be due.
+    more_due: bool,
+    types: Vec<&'static str>,
+    calendars: Calendars,
+}
 
-    let mut budget = MISFIRES_PER_TRANSACTION;
-    let mut skips = Vec::new();
-    let mut candidates = Vec::new();
-    let mut moves = BTreeMap::<_, Vec<_>>::new();
-    let mut unfinished = HashSet::new();
-    for it in behind.iter_mut() {
-        let name = it.schedule.name;
-        let cursor = cursors.get(name).copied().unwrap_or(initial);
-        // Past the budget a schedule waits for the next transaction, unless it has missed little.
-        let step = evaluation::step(
-            it.entry.calendar()?,
-            cursor,
-            minute,
-            budget.max(8),
-            MAX_MISFIRES - it.misfires,
-        );
-        if step.cursor < minute {
-            unfinished.insert(name);
-            if budget == 0 {
-                continue;
+impl Evaluator {
+    pub(super) fn new(runtime: Runtime, tally: Tally) -> Self {
+        let (minute, declared, held, more_due, calendars) = Default::default();
+        let types = runtime.registry().schedulable();
+        Self { runtime, tally, minute, declared, held, more_due, types, calendars }
+    }
+
+    /// `held` are not evaluated until they are released.
+    pub(super) fn begin(&mut self, minute: DateTime<Utc>, behind: Vec<Plan>, held: Vec<String>) {
+        (self.minute, self.more_due) = (minute, !self.types.is_empty());
+        self.held = held.into_iter().map(|name| (name, None)).collect();
+        for plan in behind {
+            match self.held.get_mut(&plan.name) {
+                Some(place) => *place = Some(plan),
+                None => self.declared.push(plan.into()),
             }
-        }
-        budget = budget.saturating_sub(step.misfires.len());
-        it.misfires += step.misfires.len();
-        let gap_after = step.misfires.last().copied().filter(|_| step.gap_follows);
-        skips.extend(step.misfires.into_iter().map(|slot| Skip {
-            schedule: name,
-            scheduled_at: slot,
-            state: State::SkippedMisfire,
-            category: if Some(slot) == gap_after { "misfire_then_gap" } else { "misfire" },
-            blocked_by: None,
-        }));
-        candidates.extend(step.candidate.map(|slot| (it.schedule, it.entry.definition.name, slot)));
-        if step.cursor > cursor {
-            moves.entry(step.cursor).or_default().push(name);
         }
     }
 
-    let pending = if candidates.is_empty() { Vec::new() } else { tx.pending().await? };
-    let blockers: HashMap<_, _> = pending.iter().map(|it| (it.schedule.as_str(), it.id)).collect();
+    pub(super) fn release(&mut self, name: &str) {
+        self.declared.extend(self.held.remove(name).flatten().map(Behind::from));
+        self.more_due |= name.contains(':');
+    }
+
+    pub(super) fn is_behind(&self) -> bool {
+        !self.declared.is_empty() || self.more_due
+    }
+
+    /// One transaction's worth. Gives the occurrences that it claimed.
+    pub(super) async fn step(&mut self, report: &mut ScheduleReport) -> Fallible<Vec<Pending>> {
+        let runtime = self.runtime.clone();
+        let mut tx = runtime.store().write().await?;
+        let (mut batch, cursors) = match self.declared.is_empty() {
+            true => self.lock_due(&mut tx, report).await?,
+            false => {
+                let mut batch = std::mem::take(&mut self.declared);
+                batch.sort_by(|a, b| a.plan.name.cmp(&b.plan.name));
+                let names: Vec<_> = batch.iter().map(|it| it.plan.name.as_str()).collect();
+                let cursors = tx.lock_cursors(&names, initial_cursor(self.minute)).await?;
+                (batch, cursors)
+            }
+        };
+        let done = evaluate(&mut tx, self.minute, &mut batch, &cursors).await?;
+        tx.commit().await?;
+
+        for behind in batch {
+            match (behind.plan.is_declared(), done.unfinished.contains(&behind.plan.name)) {
+                (true, true) => self.declared.push(behind),
+                (true, false) => {}
+                (false, true) => self.more_due = true,
+                (false, false) => report.evaluated += 1,
+            }
+        }
+        for same in done.skipped.chunk_by(PartialEq::eq) {
+            let ((name, category), count) = (&same[0], same.len() as u64);
+            let reason = SkipReason::from_word(category).unwrap_or(SkipReason::Misfire);
+            self.tally.skipped(name, reason, count);
+            match reason.state() {
+                State::SkippedMisfire => report.skipped_misfire += count,
+                State::SkippedOverlap => report.skipped_overlap += count,
+                _ => {}
+            }
+        }
+        Ok(done.claims)
+    }
+
+    async fn lock_due(
+        &mut self,
+        tx: &mut Tx<'_>,
+        report: &mut ScheduleReport,
+    ) -> Fallible<(Vec<Behind>, HashMap<String, Cursor>)> {
+        let held = self.held.keys().map(String::as_str).collect();
+        let due = tx.lock_due(&self.types, self.minute, held, DUE_PER_TRANSACTION).await?;
+        self.more_due = due.len() == DUE_PER_TRANSACTION;
+        let (mut batch, mut cursors) = (Vec::new(), HashMap::new());
+        for mut cursor in due {
+            let Some(terms) = cursor.terms.take() else { continue };
+            let entry = self.runtime.registry().find(&terms.operation_type)?;
+            match Plan::made(&cursor.name, &terms, entry, &mut self.calendars) {
+                Ok(plan) => batch.push(plan.into()),
+                // A newer binary may have stored a zone that this one does not have.
+                Err(error) => {
+                    tracing::error!(target: "blackops", "the schedule `{}` cannot run: {error}", cursor.name);
+                    self.held.insert(cursor.name.clone(), None);
+                    report.failed += 1;
+                    self.tally.failed(1);
+                }
+            }
+            cursors.insert(cursor.name.clone(), cursor);
+        }
+        Ok((batch, cursors))
+    }
+}
+
+pub(super) struct Evaluated {
+    claims: Vec<Pending>,
+    /// The schedule and category of each skip.
+    skipped: Vec<(String, String)>,
+    /// The schedules that need another transaction.
+    pub unfinished: HashSet<String>,
+}
+
+impl Plan {
+    pub(super) fn skip(&self, slot: DateTime<Utc>, reason: SkipReason) -> Skip<'_> {
+        Skip {
+            schedule: &self.name,
+            scheduled_at: slot,
+            state: reason.state(),
+            category: reason.word(),
+            source: SlotSource::Slot,
+            blocked_by: None,
+        }
+    }
+
+    /// Considers the slots after `cursor`, of which `recorded` have been taken as misfires already.
+    /// Gives those that do not run whatever is under way, and leaves the others in the step.
+    pub(super) fn sort_out(
+        &self,
+        cursor: &Cursor,
+        minute: DateTime<Utc>,
+        now: DateTime<Utc>,
+        batch: usize,
+        recorded: usize,
+    ) -> (evaluation::Step, Vec<Skip<'_>>) {
+        let (batch, allowance) = match self.is_declared() {
+            true => (batch, MAX_MISFIRES - recorded),
+            false => (usize::MAX, MAX_RUN_TIME_MISFIRES),
+        };
+        let keep = self.policy.catch_up as usize + 1;
+        let mut step = evaluation::step(&self.calendar, cursor.at, minute, keep, batch, allowance);
+
+        let paused_from = cursor.paused_at.map(floor_to_minute);
+        let unless_paused = |slot, reason| match paused_from {
+            Some(from) if slot >= from => self.skip(slot, SkipReason::Paused),
+            _ => self.skip(slot, reason),
+        };
+        let mut skips: Vec<_> =
+            step.misfires.iter().map(|it| unless_paused(*it, SkipReason::Misfire)).collect();
+        if let Some(last) =
+            skips.last_mut().filter(|it| step.gap_follows && it.state == State::SkippedMisfire)
+        {
+            last.category = MISFIRE_THEN_GAP;
+        }
+        step.candidates.retain(|&slot| {
+            let late = self.policy.max_lateness.is_some_and(|limit| slot + limit < now);
+            let reason =
+                paused_from.map(|_| SkipReason::Paused).or(late.then_some(SkipReason::Late));
+            skips.extend(reason.map(|reason| self.skip(slot, reason)));
+            reason.is_none()
+        });
+        (step, skips)
+    }
+}
+
+/// Evaluates `batch`, whose cursors the transaction has locked.
+pub(super) async fn evaluate(
+    tx: &mut Tx<'_>,
+    minute: DateTime<Utc>,
+    batch: &mut [Behind],
+    cursors: &HashMap<String, Cursor>,
+) -> Fallible<Evaluated> {
+    let now = tx.now();
+    let mut budget = SLOTS_PER_TRANSACTION;
+    let (mut skips, mut due, mut moves) = (Vec::new(), Vec::new(), Vec::new());
+    let mut unfinished = HashSet::new();
+    for Behind { plan, misfires } in batch {
+        let plan = &*plan;
+        let Some(cursor) = cursors.get(&plan.name) else { continue };
+        // Past the budget a schedule waits for the next transaction, unless it has missed little.
+        let missed_much = || plan.calendar.after(cursor.at).nth(8).is_some_and(|it| it <= minute);
+        if budget == 0 && missed_much() {
+            unfinished.insert(plan.name.clone());
+            continue;
+        }
+        let (step, skipped) = plan.sort_out(cursor, minute, now, budget.max(9), *misfires);
+        if step.cursor < minute {
+            unfinished.insert(plan.name.clone());
+        }
+        budget = budget.saturating_sub(skipped.len() + step.candidates.len().saturating_sub(1));
+        *misfires += step.misfires.len();
+        skips.extend(skipped);
+        if step.cursor > cursor.at || !plan.is_declared() {
+            moves.push(plan.wake(step.cursor));
+        }
+        due.extend(Some((plan, step.candidates)).filter(|(_, slots)| !slots.is_empty()));
+    }
+
+    let serial = due.iter().filter(|(plan, _)| plan.policy.overlap != Overlap::Allow);
+    let lines = lines(tx, serial.map(|(plan, _)| plan.name.as_str()).collect()).await?;
     let mut claims = Vec::new();
-    for (schedule, operation_type, slot) in candidates {
-        match blockers.get(schedule.name) {
-            Some(blocker) => skips.push(Skip {
-                schedule: schedule.name,
-                scheduled_at: slot,
-                state: State::SkippedOverlap,
-                category: "overlap",
-                blocked_by: Some(*blocker),
-            }),
-            None => claims.push(Pending {
-                id: OperationId::generate(),
-                schedule: schedule.name.into(),
-                scheduled_at: slot,
-                state: State::Claimed,
-                operation_type: operation_type.into(),
-                timezone: schedule.timezone.into(),
-                held_at: Some(tx.now()),
-                failures: 0,
-                deaths: 0,
-                detail: None,
-            }),
+    for (plan, slots) in due {
+        let (line, blocked_by) = lines.get(&plan.name).copied().unwrap_or_default();
+        for (ahead, slot) in slots.into_iter().enumerate() {
+            match plan.policy.turn(line, ahead) {
+                Some(turn) => claims.push(plan.claim(slot, SlotSource::Slot, turn, now)),
+                None => skips.push(Skip { blocked_by, ..plan.skip(slot, SkipReason::Overlap) }),
+            }
         }
     }
 
     let skipped = tx.skip(&skips).await?;
-    let claimed: HashSet<_> = tx.claim_slots(&claims).await?.into_iter().collect();
-    for (cursor, names) in moves {
-        tx.move_cursors(names, cursor).await?;
-    }
-    tx.commit().await?;
+    tx.claim_slots(&mut claims).await?;
+    tx.move_cursors(&moves).await?;
+    Ok(Evaluated { claims, skipped, unfinished })
+}
 
-    let count = |state| skipped.iter().filter(|it| **it == state).count() as u64;
-    report.skipped_misfire += count(State::SkippedMisfire);
-    report.skipped_overlap += count(State::SkippedOverlap);
-    behind.retain(|it| unfinished.contains(it.schedule.name));
-    claims.retain(|claim| claimed.contains(&claim.id));
-    Ok(claims)
+/// What is unfinished in each schedule that has anything, and the operation at the head of it.
+pub(super) async fn lines(
+    tx: &mut Tx<'_>,
+    names: Vec<&str>,
+) -> Fallible<HashMap<String, (Line, Option<OperationId>)>> {
+    let mut pending = tx.pending_of(names).await?;
+    pending.sort_by_key(|it| (it.state == State::Queued, it.scheduled_at));
+    let mut lines = HashMap::new();
+    for Pending { schedule, id, source, .. } in pending {
+        let (line, _) = lines.entry(schedule).or_insert((Line::default(), Some(id)));
+        *if source == SlotSource::Backfill { &mut line.backfilled } else { &mut line.regular } += 1;
+    }
+    Ok(lines)
 }

@@ -1,17 +1,32 @@
 //! The scheduler, which turns due slots into operations.
 
 mod admission;
+mod backfill;
+mod control;
 mod evaluate;
 mod every_minute;
-mod history;
+mod explain;
+mod list;
+mod plan;
 mod resume;
 mod run;
+mod run_time;
+mod tick;
+mod timeline;
 
 use std::time::Duration;
 
 use serde::Serialize;
 
-pub use self::history::{Repair, ScheduleSummary};
+pub use self::backfill::{Backfill, Backfilled};
+pub use self::control::Repair;
+pub use self::explain::{Explanation, SlotReason};
+pub use self::list::{OrphanedSchedule, SchedulePage, ScheduleStatus, ScheduleSummary};
+use self::run::Scope;
+pub use self::run_time::{ChangeSchedule, CreateSchedule, DeleteSchedule, ScheduleEdit};
+pub use self::tick::{SkipReason, Skips, Tick};
+use self::tick::{Tally, TickObserver};
+pub use self::timeline::ScheduleTime;
 use crate::runtime::Runtime;
 use crate::task::{Task, Timing};
 
@@ -21,12 +36,17 @@ use crate::task::{Task, Timing};
 pub struct Scheduler {
     runtime: Runtime,
     timing: Timing,
+    on_tick: TickObserver,
 }
 
 impl Runtime {
     /// A scheduler for the application's schedules.
     pub fn scheduler(&self) -> Scheduler {
-        Scheduler { runtime: self.clone(), timing: Timing::DEFAULT }
+        Scheduler {
+            runtime: self.clone(),
+            timing: Timing::DEFAULT,
+            on_tick: TickObserver::default(),
+        }
     }
 }
 
@@ -41,18 +61,27 @@ impl Scheduler {
         Self { timing: Timing { grace, ..self.timing }, ..self }
     }
 
+    /// Has [`start`](Self::start) tell `observer` of every tick, good or bad. It is called on the
+    /// engine's thread, so it must not block.
+    pub fn on_tick(self, observer: impl Fn(&Tick) + Send + Sync + 'static) -> Self {
+        Self { on_tick: self.on_tick.and(observer), ..self }
+    }
+
     /// Does what [`run_once`](Self::run_once) does, now and at the start of each minute, until it is
     /// stopped. It waits out database failures, and ends early only for a configuration error.
     pub fn start(self) -> Task<()> {
         Task::start(|stop| async move {
-            every_minute::every_minute(self.runtime, self.timing.check()?, stop).await
+            every_minute::every_minute(self.runtime, self.timing.check()?, self.on_tick, stop).await
         })
     }
 
     /// Resumes what dead processes left, evaluates every schedule once, and ends when the inline
     /// operations that this started have. Any number of runs may overlap, on any hosts.
     pub fn run_once(self) -> Task<ScheduleReport> {
-        Task::start(|stop| async move { run::run(self.runtime, self.timing.check()?, stop).await })
+        Task::start(|stop| async move {
+            run::run(self.runtime, self.timing.check()?, stop, Scope::All, Tally::default(), None)
+                .await
+        })
     }
 }
 
@@ -60,11 +89,11 @@ impl Scheduler {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct ScheduleReport {
-    /// Schedules, due or not.
+    /// Declared schedules, due or not, and the run-time schedules that were due.
     pub evaluated: u64,
     /// Deferred acceptances and inline completions, resumed ones included.
     pub accepted: u64,
-    /// Slots that a newer one had overtaken.
+    /// Slots that a newer one had overtaken, or that were later than their schedule allows.
     pub skipped_misfire: u64,
     /// Slots that came while an earlier one had not ended.
     pub skipped_overlap: u64,

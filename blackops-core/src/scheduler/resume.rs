@@ -9,10 +9,12 @@ use chrono::{DateTime, Utc};
 use crate::app::entry::Entry;
 use crate::error::{Fallible, RuntimeError};
 use crate::rules::lifecycle::State;
+use crate::rules::policy::Turn;
 use crate::runtime::Runtime;
 use crate::store::Tx;
 use crate::store::lanes::Lane;
 use crate::store::occurrences::Pending;
+use crate::store::operations::Values;
 use crate::store::ready::Place;
 
 /// An occurrence that no live process is known to be working on.
@@ -25,22 +27,46 @@ pub(super) struct Leftover {
     pub suspect: bool,
 }
 
+/// What a run finds as it begins.
+pub(super) struct Left {
+    pub leftovers: Vec<Leftover>,
+    /// The schedules that have slots waiting with nothing under way to give them their turn.
+    pub stalled: Vec<String>,
+}
+
 /// Also refuses a schedule that has been moved to another type under an unfinished occurrence.
 pub(super) async fn leftovers(
     runtime: &Runtime,
     tx: &mut Tx<'_>,
     lease: Duration,
-) -> Fallible<Vec<Leftover>> {
-    let schedules = runtime.registry().schedules();
+) -> Fallible<Left> {
+    let registry = runtime.registry();
+    let schedules = registry.schedules();
     let entries: HashMap<_, _> = schedules.iter().map(|(it, entry)| (it.name, *entry)).collect();
     let mut ours = Vec::new();
-    for pending in tx.pending().await? {
+    for pending in tx.pending_of(entries.keys().copied().collect()).await? {
         let Some(&entry) = entries.get(pending.schedule.as_str()) else { continue };
         if pending.operation_type != entry.definition.name {
             return Err(moved(&pending, entry));
         }
         ours.push((pending, entry.clone()));
     }
+
+    let made = tx.pending_at_run_time(&registry.schedulable()).await?;
+    let claimed = made.iter().filter(|it| it.state == State::Claimed);
+    let claimed: Vec<_> = claimed.map(|it| it.schedule.as_str()).collect();
+    let cursors = tx.cursors(&claimed, Values::With).await?;
+    for pending in made {
+        let terms = cursors.get(&pending.schedule).and_then(|it| it.terms.as_ref());
+        let entry = registry.find(&pending.operation_type)?.clone();
+        ours.push((Pending { value: terms.map(|it| it.value.as_str().into()), ..pending }, entry));
+    }
+
+    let mut stalled = HashMap::new();
+    for (pending, _) in ours.iter().filter(|(it, _)| it.turn != Turn::Any) {
+        *stalled.entry(&pending.schedule).or_insert(true) &= pending.state == State::Queued;
+    }
+    let stalled = stalled.into_iter().filter(|it| it.1).map(|it| it.0.clone()).collect();
 
     let namespace = runtime.store().namespace();
     let started = ours.iter().filter(|(pending, _)| pending.state == State::Running);
@@ -66,7 +92,30 @@ pub(super) async fn leftovers(
     leftovers.sort_by_key(|it| {
         (it.place.map(|place| place.due_at).or(it.pending.held_at), it.pending.id)
     });
-    Ok(leftovers)
+    Ok(Left { leftovers, stalled })
+}
+
+/// The inline operations of `types` that have been given their turn, in the schedule `only` or in any.
+pub(super) async fn next_in_line(
+    runtime: &Runtime,
+    types: impl Iterator<Item = &str>,
+    only: Option<&str>,
+) -> Fallible<Vec<Leftover>> {
+    let lanes = types.map(|it| Lane::inline(runtime.store().namespace(), it).id).collect();
+    let mut tx = runtime.store().read().await?;
+    let places = tx.given_their_turn(lanes).await?;
+    let places: HashMap<_, _> = places.into_iter().map(|place| (place.id, place)).collect();
+    let pending = tx.pending_by_id(places.keys().copied().collect()).await?;
+    tx.commit().await?;
+    let leftover = |pending: Pending| {
+        let entry = runtime.registry().find(&pending.operation_type)?.clone();
+        Ok(Leftover { place: places.get(&pending.id).copied(), pending, entry, suspect: false })
+    };
+    pending
+        .into_iter()
+        .filter(|it| only.is_none_or(|name| it.schedule == name))
+        .map(leftover)
+        .collect()
 }
 
 /// A claim has no lease, so that any run may resume it at once. Only its age tells a dead process

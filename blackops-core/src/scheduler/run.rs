@@ -7,16 +7,17 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
 use futures_util::future::BoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::ScheduleReport;
 use super::admission::{self, Checked, Fate};
-use super::evaluate::{Behind, evaluate};
-use super::resume::{Leftover, died_admitting, leftovers};
+use super::evaluate::Evaluator;
+use super::plan::Plan;
+use super::resume::{Left, Leftover, died_admitting, leftovers, next_in_line};
+use super::tick::Tally;
 use crate::app::entry::Entry;
 use crate::calendar::floor_to_minute;
 use crate::clock::timestamp;
@@ -28,20 +29,37 @@ use crate::rules::retry::RetryPolicy;
 use crate::runner::{Ended, Runner, recovery};
 use crate::runtime::Runtime;
 use crate::store::occurrences::Pending;
+use crate::store::operations::Values;
 use crate::task::Timing;
 
 /// How long a finished step waits for others to share its transaction.
 const LINGER: Duration = Duration::from_millis(20);
 
+/// What a run is for.
+pub(super) enum Scope {
+    /// Every schedule: its leftovers, and its slots that are due.
+    All,
+    /// These claims of one schedule, which an operator has made.
+    Claims(Vec<Pending>),
+}
+
 struct Run {
     runtime: Runtime,
     timing: Timing,
     runner: Runner,
-    minute: DateTime<Utc>,
     report: ScheduleReport,
-    behind: Vec<Behind>,
+    tally: Tally,
+    /// Told once everything that was due has been admitted. Inline handlers may still be running.
+    dispatched: Option<oneshot::Sender<()>>,
+    /// The one schedule that this run is for.
+    only: Option<String>,
+    evaluator: Evaluator,
     /// Schedules to evaluate once this run is done with the operation that they had left over.
-    resuming: HashMap<OperationId, Behind>,
+    resuming: HashMap<OperationId, String>,
+    /// The types of the inline operations that it has started or put in line.
+    inline: HashMap<OperationId, &'static str>,
+    /// Types of which an operation may have been given its turn.
+    turns: HashSet<&'static str>,
     suspects: VecDeque<Leftover>,
     checking: FuturesUnordered<BoxFuture<'static, Checked>>,
     checked: Vec<Checked>,
@@ -55,22 +73,29 @@ pub(super) async fn run(
     runtime: Runtime,
     timing: Timing,
     stop: CancellationToken,
+    scope: Scope,
+    tally: Tally,
+    dispatched: Option<oneshot::Sender<()>>,
 ) -> Fallible<ScheduleReport> {
     let mut run = Run {
         runner: Runner::new(runtime.clone(), timing, stop),
+        evaluator: Evaluator::new(runtime.clone(), tally.clone()),
         runtime,
         timing,
-        minute: DateTime::UNIX_EPOCH,
         report: ScheduleReport::default(),
-        behind: Vec::new(),
+        tally,
+        dispatched,
+        only: None,
         resuming: HashMap::new(),
+        inline: HashMap::new(),
+        turns: HashSet::new(),
         suspects: VecDeque::new(),
         checking: FuturesUnordered::new(),
         checked: Vec::new(),
         admitting: HashSet::new(),
         quarantine: None,
     };
-    let result = run.work().await;
+    let result = run.work(scope).await;
     // After a stop or a failure, handlers that have started still get their results recorded.
     while run.runner.occupied() > 0 {
         if !run.runner.has_finished() {
@@ -82,17 +107,27 @@ pub(super) async fn run(
 }
 
 impl Run {
-    async fn work(&mut self) -> Fallible<()> {
-        self.begin().await?;
+    async fn work(&mut self, scope: Scope) -> Fallible<()> {
+        match scope {
+            Scope::All => self.begin().await?,
+            Scope::Claims(claims) => {
+                self.only = claims.first().map(|claim| claim.schedule.clone());
+                self.check_all(claims)?;
+            }
+        }
         while !self.runner.is_stopping() {
-            if !self.behind.is_empty() {
-                let store = self.runtime.store();
-                for claim in
-                    evaluate(store, self.minute, &mut self.behind, &mut self.report).await?
-                {
-                    let entry = self.runtime.registry().find(&claim.operation_type)?.clone();
-                    self.check(claim, entry);
-                }
+            if !self.turns.is_empty() {
+                let types = std::mem::take(&mut self.turns).into_iter();
+                let next = next_in_line(&self.runtime, types, self.only.as_deref()).await?;
+                self.resume(next, None).await?;
+            }
+            if self.evaluator.is_behind() {
+                let claims = self.evaluator.step(&mut self.report).await?;
+                self.check_all(claims)?;
+            }
+            let idle = self.admitting.is_empty() && !self.evaluator.is_behind();
+            if let Some(dispatched) = self.dispatched.take_if(|_| idle) {
+                let _ = dispatched.send(());
             }
             let quarantine = self.runtime.0.quarantine.clone();
             tokio::select! {
@@ -105,7 +140,7 @@ impl Run {
                     self.resume_suspect(permit).await?;
                 }
                 () = self.runner.changed(), if !self.is_done() => self.settle().await?,
-                () = std::future::ready(()), if !self.behind.is_empty() => {}
+                () = std::future::ready(()), if self.evaluator.is_behind() || !self.turns.is_empty() => {}
                 else => break,
             }
         }
@@ -133,51 +168,91 @@ impl Run {
         let runtime = self.runtime.clone();
         let schedules = runtime.registry().schedules();
         let names: Vec<_> = schedules.iter().map(|(schedule, _)| schedule.name).collect();
+        let types = runtime.registry().schedulable();
         self.report.evaluated = names.len() as u64;
 
         let mut tx = runtime.store().read().await?;
-        self.minute = floor_to_minute(tx.now());
+        let minute = floor_to_minute(tx.now());
         let mut left = leftovers(&runtime, &mut tx, self.timing.lease).await?;
-        let cursors = tx.cursors(&names).await?;
+        let cursors = tx.cursors(&names, Values::Without).await?;
+        let ahead = tx.cursors_after(&types, minute + MAX_CURSOR_LEAD).await?;
         let abandoned = recovery::abandoned(&runtime, &mut tx).await?;
         tx.commit().await?;
 
+        let changes = !abandoned.is_empty() || !left.stalled.is_empty();
         if !abandoned.is_empty() {
             let lost = recovery::recover(runtime.clone(), abandoned).await?;
             let given_up =
                 lost.iter().filter(|it| it.scheduled && it.attempt.state == State::Failed);
-            self.report.failed += given_up.count() as u64;
+            self.fail(given_up.count());
+        }
+        if changes {
+            let mut tx = runtime.store().write().await?;
+            tx.advance_lines(left.stalled.iter().map(String::as_str).collect()).await?;
+            tx.commit().await?;
             let mut tx = runtime.store().read().await?;
             left = leftovers(&runtime, &mut tx, self.timing.lease).await?;
             tx.commit().await?;
         }
+        let Left { leftovers: left, .. } = left;
 
-        let left_by: HashMap<_, _> =
-            left.iter().map(|it| (it.pending.schedule.as_str(), it.pending.id)).collect();
+        if let Some(first) = ahead.first() {
+            tracing::error!(
+                target: "blackops",
+                "{} run-time schedules, such as `{first}`, cannot run: their cursors are in the \
+                 future; if the clock is right now, run `blackops schedule repair --all`",
+                ahead.len()
+            );
+            self.fail(ahead.len());
+        }
+        let mut behind = Vec::new();
         for (schedule, entry) in schedules {
-            let behind = Behind::new(schedule, entry.clone());
-            match (cursors.get(schedule.name), left_by.get(schedule.name)) {
-                (Some(cursor), _) if *cursor > self.minute + MAX_CURSOR_LEAD => {
+            match cursors.get(schedule.name).map(|cursor| cursor.at) {
+                Some(cursor) if cursor > minute + MAX_CURSOR_LEAD => {
                     tracing::error!(
                         target: "blackops",
                         "the schedule `{0}` cannot run: its cursor is in the future, at {1}; if \
                          the clock is right now, run `blackops schedule repair {0}`",
-                        schedule.name, timestamp(*cursor)
+                        schedule.name, timestamp(cursor)
                     );
-                    self.report.failed += 1;
+                    self.fail(1);
                 }
-                (Some(cursor), _) if *cursor >= self.minute => {}
-                (_, Some(id)) => drop(self.resuming.insert(*id, behind)),
-                (_, None) => self.behind.push(behind),
+                Some(cursor) if cursor >= minute => {}
+                _ => behind.push(Plan::declared(schedule, entry)?),
             }
         }
+        let left_by: HashMap<_, _> =
+            left.iter().map(|it| (&it.pending.schedule, it.pending.id)).collect();
+        self.resuming = left_by.into_iter().map(|(name, id)| (id, name.clone())).collect();
+        self.evaluator.begin(minute, behind, self.resuming.values().cloned().collect());
 
         let (suspects, others): (Vec<_>, Vec<_>) = left.into_iter().partition(|it| it.suspect);
         self.suspects = suspects.into();
         self.resume(others, None).await
     }
 
+    /// Counts what failed without an admission or an attempt of this run.
+    fn fail(&mut self, count: usize) {
+        self.report.failed += count as u64;
+        self.tally.failed(count as u64);
+    }
+
+    fn check_all(&mut self, claims: Vec<Pending>) -> Fallible<()> {
+        for claim in claims {
+            let entry = self.runtime.registry().find(&claim.operation_type)?.clone();
+            self.check(claim, entry);
+        }
+        Ok(())
+    }
+
+    fn note_inline(&mut self, id: OperationId, entry: &Entry) {
+        if entry.definition.strategy == Strategy::Inline {
+            self.inline.insert(id, entry.definition.name);
+        }
+    }
+
     fn check(&mut self, pending: Pending, entry: Arc<Entry>) {
+        self.note_inline(pending.id, &entry);
         self.admitting.insert(pending.id);
         self.checking.push(Box::pin(admission::check(self.runtime.clone(), pending, entry)));
     }
@@ -193,6 +268,7 @@ impl Run {
         let put_down = claimed.iter().filter(|it| it.pending.held_at.is_none());
         let put_down: Vec<_> = put_down.map(|it| it.pending.id).collect();
         if !waiting.is_empty() || !put_down.is_empty() {
+            waiting.iter().for_each(|it| self.note_inline(it.pending.id, &it.entry));
             let runtime = self.runtime.clone();
             let mut tx = runtime.store().write().await?;
             let put_down = tx.lock_claimed(put_down).await?;
@@ -229,6 +305,7 @@ impl Run {
         let mut tx = runtime.store().write().await?;
         let pending = tx.lock_claimed(vec![id]).await?.remove(&id);
         let pending = pending.filter(|it| died_admitting(it, tx.now(), self.timing.lease));
+        let pending = pending.map(|it| Pending { value: suspect.pending.value, ..it });
         tx.take_up(pending.iter().map(|it| it.id).collect(), 1).await?;
         tx.commit().await?;
         match pending {
@@ -257,10 +334,12 @@ impl Run {
         let checked = std::mem::take(&mut self.checked);
         let quarantine = self.quarantine.take_if(|(id, _)| checked.iter().any(|it| it.id() == *id));
         for (id, fate) in
-            admission::record(&self.runtime, &mut self.runner, checked, quarantine).await?
+            admission::record(&self.runtime, &mut self.runner, &self.tally, checked, quarantine)
+                .await?
         {
             self.admitting.remove(&id);
-            self.report.accepted += u64::from(fate == Fate::Queued);
+            self.report.accepted +=
+                u64::from(matches!(fate, Fate::Queued | Fate::InLine(Strategy::Deferred)));
             self.report.failed += u64::from(fate == Fate::Failed);
             if fate != Fate::Started {
                 self.release(id);
@@ -280,8 +359,11 @@ impl Run {
         Ok(())
     }
 
-    /// This run is done with a leftover, so its schedule can be evaluated.
+    /// This run is done with an operation, so its schedule can move on.
     fn release(&mut self, id: OperationId) {
-        self.behind.extend(self.resuming.remove(&id));
+        self.turns.extend(self.inline.remove(&id));
+        if let Some(name) = self.resuming.remove(&id) {
+            self.evaluator.release(&name);
+        }
     }
 }

@@ -14,8 +14,13 @@ use crate::engine;
 use crate::error::{Fallible, RuntimeError};
 
 /// The scripts for PostgreSQL and SQLite. A version is an index in this list, plus one.
-const MIGRATIONS: &[(&str, &str)] =
-    &[(include_str!("schema/0001_postgres.sql"), include_str!("schema/0001_sqlite.sql"))];
+const MIGRATIONS: &[(&str, &str)] = &[
+    (include_str!("schema/0001_postgres.sql"), include_str!("schema/0001_sqlite.sql")),
+    (
+        include_str!("schema/0002_schedules_postgres.sql"),
+        include_str!("schema/0002_schedules_sqlite.sql"),
+    ),
+];
 
 const LATEST: u32 = MIGRATIONS.len() as u32;
 

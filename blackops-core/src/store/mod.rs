@@ -2,6 +2,7 @@
 
 mod column;
 mod copy;
+pub(crate) mod cursors;
 mod database;
 pub(crate) mod events;
 mod failure;
@@ -25,6 +26,7 @@ pub(crate) mod search;
 pub(crate) mod settle;
 mod sql;
 mod transaction;
+mod turns;
 pub(crate) mod unfinished;
 pub(crate) mod vitals;
 pub(crate) mod wake;

@@ -1,6 +1,7 @@
-//! The cursors of schedules, and the record of their slots.
+//! The record of the slots of schedules.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -8,11 +9,13 @@ use serde::Serialize;
 use super::Tx;
 use super::column::Row;
 use super::sql::{Sql, sql, table};
+use crate::calendar::local_in;
 use crate::clock;
-use crate::context::ScheduleContext;
+use crate::context::{ScheduleContext, SlotSource};
 use crate::error::Fallible;
 use crate::id::OperationId;
 use crate::rules::lifecycle::State;
+use crate::rules::policy::Turn;
 
 /// One slot of a schedule, and what became of it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -35,11 +38,14 @@ pub struct Occurrence {
     pub accepted_at: Option<DateTime<Utc>>,
     /// The operation that had not ended, for a slot skipped as an overlap.
     pub blocked_by: Option<OperationId>,
+    /// Whether the slot came, was triggered or was backfilled.
+    pub source: SlotSource,
+    /// The state of the skip whose row a backfill took over.
+    pub took_over: Option<State>,
 }
 
 impl Occurrence {
-    const COLUMNS: &str =
-        "scheduled_at, evaluated_at, state, category, operation_id, accepted_at, blocked_by ";
+    const COLUMNS: &str = "scheduled_at, evaluated_at, state, category, operation_id, accepted_at, blocked_by, source, took_over ";
 
     fn read(row: &mut Row) -> Fallible<Self> {
         Ok(Self {
@@ -50,6 +56,8 @@ impl Occurrence {
             operation_id: row.get()?,
             accepted_at: row.get()?,
             blocked_by: row.get()?,
+            source: row.get()?,
+            took_over: row.get()?,
         })
     }
 }
@@ -71,13 +79,28 @@ pub(crate) struct Pending {
     pub deaths: u32,
     /// The text of the last such failure.
     pub detail: Option<String>,
+    pub source: SlotSource,
+    pub took_over: Option<State>,
+    pub turn: Turn,
+    /// The value of a run-time schedule. It is stored with the schedule, not here.
+    pub value: Option<Arc<str>>,
 }
 
 impl Pending {
     const SELECT: &str = "SELECT pending_id, schedule_name, scheduled_at, state, operation_type,
-                                 timezone, held_at, failures, deaths, detail
-                          FROM blackops.schedule_occurrences
-                          WHERE namespace = ? AND pending_id IS NOT NULL ";
+                                 timezone, held_at, failures, deaths, detail, source, took_over,
+                                 coalesce(turn, 'now')
+                          FROM blackops.schedule_occurrences WHERE namespace = ? ";
+    const BY_ID: &str = "AND pending_id IS NOT NULL AND pending_id IN ? ";
+
+    /// The slot keeps the zone that it was claimed in, even if its schedule has moved since.
+    pub(crate) fn context(&self) -> ScheduleContext {
+        let local = local_in(&self.timezone, self.scheduled_at);
+        let mut context = ScheduleContext::new(&self.schedule, &self.timezone, local);
+        (context.source, context.took_over) =
+            (self.source, self.took_over.map(|it| it.to_string()));
+        context
+    }
 
     fn read(row: &mut Row) -> Fallible<Self> {
         Ok(Self {
@@ -91,6 +114,10 @@ impl Pending {
             failures: row.get()?,
             deaths: row.get()?,
             detail: row.get()?,
+            source: row.get()?,
+            took_over: row.get()?,
+            turn: row.get()?,
+            value: None,
         })
     }
 }
@@ -102,87 +129,78 @@ pub(crate) struct Skip<'a> {
     pub scheduled_at: DateTime<Utc>,
     pub state: State,
     pub category: &'static str,
+    pub source: SlotSource,
     pub blocked_by: Option<OperationId>,
 }
 
 impl<'s> Tx<'s> {
-    pub(crate) async fn cursors(
-        &mut self,
-        names: &[&str],
-    ) -> Fallible<HashMap<String, DateTime<Utc>>> {
-        let cursors = sql("SELECT schedule_name, cursor_at FROM blackops.schedule_states
-                           WHERE schedule_name IN ? AND namespace = ?");
-        self.fetch_cursors(cursors.list(names.iter().copied()).bind(self.namespace())).await
-    }
-
-    /// Locks the cursors of `names`, which are sorted so that two runs cannot deadlock. A schedule
-    /// that has none gets `initial`.
-    pub(crate) async fn lock_cursors(
-        &mut self,
-        names: &[&str],
-        initial: DateTime<Utc>,
-    ) -> Fallible<HashMap<String, DateTime<Utc>>> {
-        let lock = sql(
-            "INSERT INTO blackops.schedule_states AS s (schedule_name, namespace, cursor_at, first_evaluated_at)
-             SELECT name, ?, ?, ? FROM ? r WHERE true
-             ON CONFLICT (schedule_name, namespace) DO UPDATE SET cursor_at = s.cursor_at
-             RETURNING schedule_name, cursor_at",
-        );
-        let names = table(names).column("name", |name| *name);
-        self.fetch_cursors(lock.bind(self.namespace()).bind(initial).now().table(names)).await
-    }
-
-    async fn fetch_cursors(
-        &mut self,
-        statement: Sql<'_>,
-    ) -> Fallible<HashMap<String, DateTime<Utc>>> {
-        let cursors = self.fetch(statement, |row| Ok((row.get()?, row.get()?))).await?;
-        Ok(cursors.into_iter().collect())
-    }
-
-    pub(crate) async fn move_cursors(
-        &mut self,
-        names: Vec<&str>,
-        to: DateTime<Utc>,
-    ) -> Fallible<()> {
-        let update = sql("UPDATE blackops.schedule_states SET cursor_at = ?
-                          WHERE schedule_name IN ? AND namespace = ?");
-        self.execute(update.bind(to).list(names).bind(self.namespace())).await
-    }
-
-    /// Records skips, and gives the state of each that was not on record already.
-    pub(crate) async fn skip(&mut self, skips: &[Skip<'_>]) -> Fallible<Vec<State>> {
+    /// Records skips, and gives the schedule and category of each that was not on record already.
+    pub(crate) async fn skip(&mut self, skips: &[Skip<'_>]) -> Fallible<Vec<(String, String)>> {
         let rows = table(skips)
             .column("name", |skip| skip.schedule)
             .column("scheduled_at", |skip| skip.scheduled_at)
             .column("state", |skip| skip.state)
             .column("category", |skip| skip.category)
-            .column("blocked_by", |skip| skip.blocked_by);
+            .column("blocked_by", |skip| skip.blocked_by)
+            .column("source", |skip| skip.source);
         let insert = sql("INSERT INTO blackops.schedule_occurrences
-                 (namespace, evaluated_at, schedule_name, scheduled_at, state, category, blocked_by)
-             SELECT ?, ?, r.* FROM ? r WHERE true ON CONFLICT DO NOTHING RETURNING state");
-        self.fetch(insert.bind(self.namespace()).now().table(rows), Row::get).await
+                 (namespace, evaluated_at, schedule_name, scheduled_at, state, category, blocked_by, source)
+             SELECT ?, ?, r.* FROM ? r WHERE true ON CONFLICT DO NOTHING RETURNING schedule_name, category");
+        let insert = insert.bind(self.namespace()).now().table(rows);
+        self.fetch(insert, |row| Ok((row.get()?, row.get()?))).await
     }
 
-    /// Records claims, and gives the ids of those whose slot was not on record already.
-    pub(crate) async fn claim_slots(&mut self, claims: &[Pending]) -> Fallible<Vec<OperationId>> {
-        let rows = table(claims)
+    /// Records claims, and keeps those that it got. A backfill takes over the row of a skip; apart
+    /// from that, a slot that is on record already is not claimed.
+    pub(crate) async fn claim_slots(&mut self, claims: &mut Vec<Pending>) -> Fallible<()> {
+        let rows = table(&*claims)
             .column("name", |claim| &claim.schedule)
             .column("scheduled_at", |claim| claim.scheduled_at)
             .column("operation_type", |claim| &claim.operation_type)
             .column("timezone", |claim| &claim.timezone)
             .column("held_at", |claim| claim.held_at)
+            .column("source", |claim| claim.source)
+            .column("turn", |claim| claim.turn)
             .column("operation_id", |claim| claim.id);
-        let insert = sql("INSERT INTO blackops.schedule_occurrences
+        let insert = sql("INSERT INTO blackops.schedule_occurrences AS o
                  (namespace, evaluated_at, state, failures, deaths, schedule_name, scheduled_at,
-                  operation_type, timezone, held_at, operation_id, pending_id)
-             SELECT ?, ?, 'claimed', 0, 0, r.*, r.operation_id FROM ? r WHERE true
-             ON CONFLICT DO NOTHING RETURNING operation_id");
-        self.fetch(insert.bind(self.namespace()).now().table(rows), Row::get).await
+                  operation_type, timezone, held_at, source, turn, operation_id, pending_id, pending_in)
+             SELECT ?, ?, 'claimed', 0, 0, r.*, r.operation_id, r.name FROM ? r WHERE true
+             ON CONFLICT (schedule_name, scheduled_at, namespace) DO UPDATE SET
+                 took_over = o.state, category = NULL, blocked_by = NULL, failures = 0, deaths = 0,
+                 state = excluded.state, evaluated_at = excluded.evaluated_at,
+                 operation_type = excluded.operation_type, timezone = excluded.timezone,
+                 held_at = excluded.held_at, source = excluded.source, turn = excluded.turn,
+                 operation_id = excluded.operation_id, pending_id = excluded.pending_id,
+                 pending_in = excluded.pending_in
+             WHERE o.operation_id IS NULL AND excluded.source = 'backfill'
+             RETURNING operation_id, took_over");
+        let insert = insert.bind(self.namespace()).now().table(rows);
+        let claimed = self.fetch(insert, |row| Ok((row.get()?, row.get()?))).await?;
+        let claimed: HashMap<OperationId, Option<State>> = claimed.into_iter().collect();
+        claims.retain_mut(|claim| claimed.get(&claim.id).map(|it| claim.took_over = *it).is_some());
+        Ok(())
     }
 
-    pub(crate) async fn pending(&mut self) -> Fallible<Vec<Pending>> {
-        self.fetch(sql(Pending::SELECT).bind(self.namespace()), Pending::read).await
+    /// The unfinished occurrences of these schedules.
+    pub(crate) async fn pending_of(&mut self, names: Vec<&str>) -> Fallible<Vec<Pending>> {
+        let pending = sql(Pending::SELECT)
+            .then("AND state IN ('claimed', 'queued', 'accepted', 'running') AND pending_in IN ?");
+        self.fetch(pending.bind(self.namespace()).list(names), Pending::read).await
+    }
+
+    /// The unfinished occurrences of run-time schedules of `types`, but for those left to workers.
+    pub(crate) async fn pending_at_run_time(&mut self, types: &[&str]) -> Fallible<Vec<Pending>> {
+        let pending = sql(Pending::SELECT).then(
+            "AND state IN ('claimed', 'queued', 'running') AND pending_in IS NOT NULL
+             AND pending_in LIKE '%:%' AND operation_type IN ?",
+        );
+        self.fetch(pending.bind(self.namespace()).list(types.iter().copied()), Pending::read).await
+    }
+
+    pub(crate) async fn pending_by_id(&mut self, ids: Vec<OperationId>) -> Fallible<Vec<Pending>> {
+        let pending = sql(Pending::SELECT).then(Pending::BY_ID);
+        self.fetch(pending.bind(self.namespace()).list(ids), Pending::read).await
     }
 
     /// Locks those of the occurrences that nobody has admitted yet. Whoever gets one decides it.
@@ -191,9 +209,18 @@ impl<'s> Tx<'s> {
         ids: Vec<OperationId>,
     ) -> Fallible<HashMap<OperationId, Pending>> {
         let lock = sql(Pending::SELECT)
-            .then("AND pending_id IN ? AND state = 'claimed' ORDER BY pending_id {FOR UPDATE}");
+            .then(Pending::BY_ID)
+            .then("AND state = 'claimed' ORDER BY pending_id {FOR UPDATE}");
         let claimed = self.fetch(lock.bind(self.namespace()).list(ids), Pending::read).await?;
         Ok(claimed.into_iter().map(|pending| (pending.id, pending)).collect())
+    }
+
+    pub(super) async fn set_occurrence_state(
+        &mut self,
+        ids: Vec<OperationId>,
+        state: State,
+    ) -> Fallible<()> {
+        self.update_pending(sql(UPDATE).then("state = ?").bind(state), ids).await
     }
 
     pub(crate) async fn admit_occurrences(
@@ -227,23 +254,28 @@ impl<'s> Tx<'s> {
         self.update_pending(set.now().bind(deaths), ids).await
     }
 
+    /// Gives the names of their schedules.
     pub(super) async fn close_occurrences(
         &mut self,
         ids: Vec<OperationId>,
         state: State,
         category: Option<&String>,
-    ) -> Fallible<()> {
-        let set = sql(UPDATE).then("state = ?, category = ?, pending_id = NULL, detail = NULL");
-        self.update_pending(set.bind(state).bind(category), ids).await
+    ) -> Fallible<Vec<String>> {
+        let set = sql(UPDATE)
+            .then("state = ?, category = ?, pending_id = NULL, pending_in = NULL, detail = NULL");
+        let close = self.of_pending(set.bind(state).bind(category), ids);
+        self.fetch(close.then("RETURNING schedule_name"), Row::get).await
     }
 
-    async fn update_pending<'a>(&mut self, set: Sql<'a>, ids: Vec<OperationId>) -> Fallible<()>
+    async fn update_pending(&mut self, set: Sql<'_>, ids: Vec<OperationId>) -> Fallible<()> {
+        self.execute(self.of_pending(set, ids)).await
+    }
+
+    fn of_pending<'a>(&self, set: Sql<'a>, ids: Vec<OperationId>) -> Sql<'a>
     where
         's: 'a,
     {
-        let update =
-            set.then(" WHERE namespace = ? AND pending_id IS NOT NULL AND pending_id IN ?");
-        self.execute(update.bind(self.namespace()).list(ids)).await
+        set.then(" WHERE namespace = ? ").then(Pending::BY_ID).bind(self.namespace()).list(ids)
     }
 
     /// Makes an occurrence wait for `retry`, as it did for its own operation.
@@ -254,7 +286,7 @@ impl<'s> Tx<'s> {
         state: State,
     ) -> Fallible<()> {
         let reopen = sql(UPDATE).then(
-            "state = ?, category = NULL, pending_id = ?
+            "state = ?, category = NULL, pending_id = ?, pending_in = schedule_name
              WHERE schedule_name = ? AND scheduled_at = ? AND namespace = ?",
         );
         let reopen = reopen.bind(state).bind(retry).bind(slot.name()).bind(slot.scheduled_at());
@@ -272,6 +304,21 @@ impl<'s> Tx<'s> {
              ORDER BY scheduled_at DESC LIMIT ?",
         );
         self.fetch(history.bind(name).bind(self.namespace()).bind(limit), Occurrence::read).await
+    }
+
+    /// A schedule's occurrences from `first` to `last`, in order.
+    pub(crate) async fn occurrences_between(
+        &mut self,
+        name: &str,
+        first: DateTime<Utc>,
+        last: DateTime<Utc>,
+    ) -> Fallible<Vec<Occurrence>> {
+        let between = sql("SELECT ").then(Occurrence::COLUMNS).then(
+            "FROM blackops.schedule_occurrences WHERE schedule_name = ? AND namespace = ?
+               AND scheduled_at >= ? AND scheduled_at <= ? ORDER BY scheduled_at",
+        );
+        let between = between.bind(name).bind(self.namespace()).bind(first).bind(last);
+        self.fetch(between, Occurrence::read).await
     }
 
     /// The newest occurrence of each schedule that has one.

@@ -72,6 +72,7 @@ impl Tx<'_> {
         self.execute_all(deletes.map(|delete| sql(delete).list(ids.iter().copied())).into())
             .await?;
 
+        self.note_purged(slots.iter().map(|slot| (slot.name(), slot.scheduled_at()))).await?;
         let slots = table(slots)
             .column("name", ScheduleContext::name)
             .column("at", ScheduleContext::scheduled_at);

@@ -27,7 +27,7 @@ impl Place {
         if suspect { -lane } else { lane }
     }
 
-    fn read(row: &mut Row) -> Fallible<Self> {
+    pub(super) fn read(row: &mut Row) -> Fallible<Self> {
         Ok(Self { track: row.get()?, due_at: row.get()?, id: row.get()? })
     }
 }
@@ -210,12 +210,14 @@ impl Tx<'_> {
         Ok(firsts.into_iter().min_by_key(|place| (place.due_at, place.id)))
     }
 
-    /// Every row of `lanes`, which should be short ones.
+    /// Every row of `lanes` that can come due, which should be few.
     pub(crate) async fn waiting_in(
         &mut self,
         lanes: impl Iterator<Item = i64>,
     ) -> Fallible<Vec<Place>> {
-        let rows = sql("SELECT lane, due_at, id FROM blackops.ready WHERE lane IN ?");
-        self.fetch(rows.list(lanes.flat_map(|lane| [lane, -lane])), Place::read).await
+        let rows =
+            sql("SELECT lane, due_at, id FROM blackops.ready WHERE lane IN ? AND due_at < ?");
+        let rows = rows.list(lanes.flat_map(|lane| [lane, -lane]));
+        self.fetch(rows.bind(crate::rules::lifecycle::NEVER), Place::read).await
     }
 }

@@ -211,10 +211,11 @@ impl Tx<'_> {
                 .or_default()
                 .push(it.id);
         }
+        let mut schedules = Vec::new();
         for ((state, category), ids) in endings {
-            self.close_occurrences(ids, state, category).await?;
+            schedules.extend(self.close_occurrences(ids, state, category).await?);
         }
-        Ok(())
+        self.advance_lines(schedules.iter().map(String::as_str).collect()).await
     }
 
     /// Puts on record a root or a child that was not accepted.

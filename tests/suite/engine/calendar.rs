@@ -225,7 +225,11 @@ fn slots_agree_with_a_walk_over_every_minute() {
         let calendar = Calendar::new(&cron, name).unwrap();
         let slots: Vec<_> = calendar.after(after).take_while(|slot| *slot <= until).collect();
         assert_eq!(slots, expected, "`{cron}` in {name} after {after}");
-        assert_eq!(calendar.newest(after, until), expected.last().copied(), "`{cron}` in {name}");
+        assert_eq!(
+            calendar.newest(after, until, 2),
+            expected[expected.len().saturating_sub(2)..],
+            "`{cron}` in {name}"
+        );
         compared += expected.len();
     }
     assert!(compared > 10_000);

@@ -1,0 +1,206 @@
+//! Pausing, resuming, triggering and repairing a schedule.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::Serialize;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::evaluate::{evaluate, initial_cursor, lines};
+use super::plan::Plan;
+use super::run::{Scope, run};
+use super::tick::{SkipReason, Tally};
+use super::{Explanation, Scheduler};
+use crate::calendar::floor_to_minute;
+use crate::context::SlotSource;
+use crate::engine;
+use crate::error::{Fallible, RuntimeError};
+use crate::runtime::Runtime;
+use crate::store::occurrences::{Pending, Skip};
+use crate::store::operations::Values;
+use crate::task::{Task, Timing};
+
+/// What [`Runtime::repair_schedule`] did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Repair {
+    /// Whether a cursor was in the future.
+    pub repaired: bool,
+    /// How many skips it removed.
+    pub skips_removed: usize,
+}
+
+impl Runtime {
+    /// Runs `work` for the schedule `name` on the engine's thread.
+    pub(super) async fn on_schedule<T: Send + 'static, F>(
+        &self,
+        name: &str,
+        work: impl FnOnce(Self, String) -> F,
+    ) -> Fallible<T>
+    where
+        F: Future<Output = Fallible<T>> + Send + 'static,
+    {
+        engine::run(work(self.clone(), name.into())).await
+    }
+
+    /// Keeps a schedule's slots from running, in every process. They are recorded as
+    /// `skipped_paused`. Gives `false` if it was paused already.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such schedule, or the database fails.
+    pub async fn pause_schedule(&self, name: &str) -> Result<bool, RuntimeError> {
+        self.on_schedule(name, |runtime, name| async move {
+            let mut tx = runtime.store().write().await?;
+            let (_, cursor) = Plan::lock(runtime.registry(), &mut tx, &name).await?;
+            if cursor.is_none() {
+                tx.lock_cursors(&[&name], initial_cursor(floor_to_minute(tx.now()))).await?;
+            }
+            let changed = cursor.is_none_or(|cursor| cursor.paused_at.is_none());
+            if changed {
+                tx.set_paused(&name, true).await?;
+            }
+            tx.commit().await.map(|()| changed)
+        })
+        .await
+    }
+
+    /// Lets a paused schedule run again, from its next slot. Gives `false` if it was not paused.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such schedule, or the database fails.
+    pub async fn resume_schedule(&self, name: &str) -> Result<bool, RuntimeError> {
+        self.on_schedule(name, |runtime, name| async move {
+            let mut batch = Vec::new();
+            loop {
+                let mut tx = runtime.store().write().await?;
+                let (plan, cursor) = Plan::lock(runtime.registry(), &mut tx, &name).await?;
+                let Some(cursor) = cursor.filter(|cursor| cursor.paused_at.is_some()) else {
+                    return tx.commit().await.map(|()| false);
+                };
+                // If no scheduler ran during the pause, its slots would look missed afterwards.
+                if batch.is_empty() {
+                    batch.push(plan.into());
+                }
+                let (minute, cursors) =
+                    (floor_to_minute(tx.now()), [(name.clone(), cursor)].into());
+                if evaluate(&mut tx, minute, &mut batch, &cursors).await?.unfinished.is_empty() {
+                    tx.set_paused(&name, false).await?;
+                    tx.advance_lines(vec![&name]).await?;
+                    return tx.commit().await.map(|()| true);
+                }
+                tx.commit().await?;
+            }
+        })
+        .await
+    }
+
+    /// Like [`Scheduler::trigger`], but returns once the operation has been accepted, started or
+    /// refused. An inline handler goes on in the background.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such schedule, or the database fails.
+    pub async fn trigger_schedule(&self, name: &str) -> Result<Explanation, RuntimeError> {
+        let (runtime, owned, (dispatched, told)) =
+            (self.clone(), name.to_owned(), oneshot::channel());
+        let (at, claims) = self.on_schedule(name, claim_now).await?;
+        let (scope, never) = (Scope::Claims(claims), CancellationToken::new());
+        let work = engine::spawn(run(
+            runtime,
+            Timing::DEFAULT,
+            never,
+            scope,
+            Tally::default(),
+            Some(dispatched),
+        ))?;
+        if told.await.is_err() {
+            engine::joined(work.await)?;
+        }
+        self.explain_schedule(&owned, Some(at.into())).await
+    }
+
+    /// Brings back a cursor that a wrong clock left in the future, and removes the skips recorded
+    /// with it. Slots that did run stay on record, and do not run again.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such schedule, or the database fails.
+    pub async fn repair_schedule(&self, name: &str) -> Result<Repair, RuntimeError> {
+        self.on_schedule(name, |runtime, name| async move {
+            let mut tx = runtime.store().write().await?;
+            let (plan, cursor) = Plan::lock(runtime.registry(), &mut tx, &name).await?;
+            let (minute, mut repair) = (floor_to_minute(tx.now()), Repair::default());
+            if cursor.is_some_and(|cursor| cursor.at > minute) {
+                tx.move_cursors(&[plan.wake(minute)]).await?;
+                let skips_removed = tx.forget_skips_after(&name, minute).await?;
+                repair = Repair { repaired: true, skips_removed };
+            }
+            tx.commit().await.map(|()| repair)
+        })
+        .await
+    }
+
+    /// Does what [`repair_schedule`](Self::repair_schedule) does for every schedule that needs it.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails. Calling it again carries on.
+    pub async fn repair_schedules(&self) -> Result<Repair, RuntimeError> {
+        let runtime = self.clone();
+        let ahead = self.store().run(|store| async move {
+            let registry = runtime.registry();
+            let declared: Vec<_> = registry.schedules().iter().map(|(it, _)| it.name).collect();
+            let mut tx = store.read().await?;
+            let minute = floor_to_minute(tx.now());
+            let mut ahead = tx.cursors_after(&registry.schedulable(), minute).await?;
+            let cursors = tx.cursors(&declared, Values::Without).await?.into_values();
+            ahead.extend(cursors.filter(|cursor| cursor.at > minute).map(|cursor| cursor.name));
+            tx.commit().await.map(|()| ahead)
+        });
+        let mut all = Repair::default();
+        for name in ahead.await? {
+            let repair = self.repair_schedule(&name).await?;
+            all.repaired |= repair.repaired;
+            all.skips_removed += repair.skips_removed;
+        }
+        Ok(all)
+    }
+}
+
+impl Scheduler {
+    /// Starts a schedule's operation now, even if the schedule is paused. The occurrence has the
+    /// present time as its slot, and is subject to `overlap`. The task ends when an inline handler has.
+    pub fn trigger(self, name: impl Into<String>) -> Task<Explanation> {
+        let (Self { runtime, timing, .. }, name) = (self, name.into());
+        Task::start(|stop| async move {
+            let timing = timing.check()?;
+            let (at, claims) = claim_now(runtime.clone(), name.clone()).await?;
+            run(runtime.clone(), timing, stop, Scope::Claims(claims), Tally::default(), None)
+                .await?;
+            runtime.explain_schedule(&name, Some(at.into())).await
+        })
+    }
+}
+
+/// Records a trigger. Gives its time, and its claim unless it is an overlap.
+async fn claim_now(runtime: Runtime, name: String) -> Fallible<(DateTime<Utc>, Vec<Pending>)> {
+    let mut tx = runtime.store().write().await?;
+    let (plan, _) = Plan::lock(runtime.registry(), &mut tx, &name).await?;
+    let (line, blocked_by) = lines(&mut tx, vec![&name]).await?.remove(&name).unwrap_or_default();
+    let (now, source) = (tx.fresh_now(), SlotSource::Trigger);
+    let mut at = now;
+    loop {
+        // The time is the occurrence's identity, and a whole minute belongs to a slot.
+        if at != floor_to_minute(at) {
+            let turn = plan.policy.turn(line, 0);
+            let mut claims = Vec::from_iter(turn.map(|turn| plan.claim(at, source, turn, now)));
+            let skip = Skip { blocked_by, source, ..plan.skip(at, SkipReason::Overlap) };
+            tx.claim_slots(&mut claims).await?;
+            if !claims.is_empty() || turn.is_none() && !tx.skip(&[skip]).await?.is_empty() {
+                return tx.commit().await.map(|()| (at, claims));
+            }
+        }
+        at += TimeDelta::microseconds(1);
+    }
+}
