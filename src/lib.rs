@@ -79,6 +79,12 @@ pub mod workflow {
     };
 }
 
+#[cfg(feature = "console")]
+#[doc = include_str!("../docs/console.md")]
+pub mod console {
+    pub use blackops_cli::Console;
+}
+
 /// What a file of handlers needs.
 pub mod prelude {
     pub use crate::workflow::{Flow, StepError, Workflow, WorkflowError};

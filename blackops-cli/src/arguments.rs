@@ -93,11 +93,16 @@ pub(crate) enum Command {
         #[arg(ignore_case = true)]
         shell: Shell,
     },
-    /// Migrate, then run schedules and a worker in one process, and show what happens
+    /// Serve the web console on this host
+    Console(crate::commands::console::Settings),
+    /// Migrate, then run schedules, a worker and the console in one process, and show what happens
     Dev {
         /// Evaluate once, work until idle, and exit
         #[arg(long)]
         once: bool,
+        /// Do not serve the web console
+        #[arg(long)]
+        no_console: bool,
     },
 }
 

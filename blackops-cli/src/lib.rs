@@ -5,6 +5,8 @@ mod bar;
 mod cargo;
 mod commands;
 mod completions;
+#[cfg(feature = "console")]
+mod console;
 mod failure;
 mod launcher;
 mod logging;
@@ -18,6 +20,8 @@ use std::process::ExitCode;
 
 use blackops_core::app::App;
 
+#[cfg(feature = "console")]
+pub use crate::console::Console;
 pub use crate::launcher::launch;
 
 /// Runs the command line of `app`: what an application's `main` returns.

@@ -71,12 +71,12 @@ pub(crate) fn create(output: Output, folder: &Path) -> Exit {
 /// valid TOML strings.
 fn source() -> String {
     if let Some((url, revision)) = git_origin() {
-        return format!("{{ git = {}, rev = {} }}", json!(url), json!(revision));
+        return format!("git = {}, rev = {}", json!(url), json!(revision));
     }
     let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).parent();
     match checkout.filter(|root| root.join("blackops-core/Cargo.toml").exists()) {
-        Some(root) => format!("{{ path = {} }}", json!(root.to_string_lossy())),
-        None => json!(VERSION).to_string(),
+        Some(root) => format!("path = {}", json!(root.to_string_lossy())),
+        None => format!("version = {}", json!(VERSION)),
     }
 }
 

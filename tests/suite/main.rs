@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod console;
 #[macro_use]
 mod engine;
 mod process;

@@ -6,11 +6,13 @@ use chrono::Utc;
 use serde_json::json;
 
 use super::{Session, database, schedule};
+#[cfg(feature = "console")]
+use crate::console::{Console, server::Server};
 use crate::failure::{Exit, Failure};
 use crate::output::{line, printable, seconds, warn};
 use crate::signals::Signals;
 
-pub(super) async fn run(session: &Session, app: App, once: bool) -> Exit {
+pub(super) async fn run(session: &Session, app: App, once: bool, console: bool) -> Exit {
     let registry = session.registry(app)?;
     let database = session.global.database()?;
     if session.global.database_url.is_none() && !database.is_local() {
@@ -28,6 +30,15 @@ pub(super) async fn run(session: &Session, app: App, once: bool) -> Exit {
     runtime.observe(move |progress| say(describe(progress)));
     let signals = Signals::listen().await?;
     if !once {
+        if console {
+            #[cfg(feature = "console")]
+            {
+                let server = Server::bind(Console::new(runtime), None).await?;
+                say(format!("Console: {}", server.url));
+                let signals = signals.clone();
+                tokio::spawn(async move { server.serve(&signals).await });
+            }
+        }
         say(format!(
             "\n{}\n\nRunning. Press Ctrl-C to stop.",
             schedule::summary(&runtime.schedules().await?)

@@ -2,6 +2,7 @@
 
 mod build;
 pub(crate) mod calendar;
+pub(crate) mod console;
 pub(crate) mod database;
 mod dev;
 pub(crate) mod doctor;
@@ -93,6 +94,7 @@ async fn dispatch(session: &Session, app: App, command: Command) -> Exit {
         Command::Doctor(options) => doctor::run(session, app, options).await,
         Command::Completions { shell } => crate::completions::print(shell, Binary::Application),
         Command::Journal(Journal::Show { id }) => inspect::journal(session, app, &id).await,
-        Command::Dev { once } => dev::run(session, app, once).await,
+        Command::Console(settings) => console::run(session, app, settings).await,
+        Command::Dev { once, no_console } => dev::run(session, app, once, !no_console).await,
     }
 }

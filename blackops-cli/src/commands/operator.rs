@@ -73,10 +73,14 @@ pub(crate) struct Retry {
 }
 
 fn parse_moment(text: &str) -> Result<DateTime<Utc>, Mistake> {
-    parse_duration(text).map(|ago| Utc::now() - ago).or_else(|_| parse_time(text))
+    parse_moment_at(text, Utc::now())
 }
 
-fn parse_state(text: &str) -> Result<State, Mistake> {
+pub(crate) fn parse_moment_at(text: &str, now: DateTime<Utc>) -> Result<DateTime<Utc>, Mistake> {
+    parse_duration(text).map(|ago| now - ago).or_else(|_| parse_time(text))
+}
+
+pub(crate) fn parse_state(text: &str) -> Result<State, Mistake> {
     State::from_word(&text.trim().to_lowercase().replace('-', "_")).ok_or_else(|| {
         let help = "the states are accepted, running, retry_scheduled, waiting, parked, completed, rejected, failed, \
                     dead_lettered and cancelled";

@@ -42,10 +42,20 @@ impl Client {
     ///
     /// If the database fails.
     pub async fn queues(&self) -> Result<Vec<QueueInfo>, RuntimeError> {
+        self.list_queues(true).await
+    }
+
+    /// Like [`queues`](Self::queues) with every backlog left at nothing, which makes it quick.
+    #[doc(hidden)]
+    pub async fn queues_uncounted(&self) -> Fallible<Vec<QueueInfo>> {
+        self.list_queues(false).await
+    }
+
+    async fn list_queues(&self, counted: bool) -> Fallible<Vec<QueueInfo>> {
         let list = self.store().run(|store| async move {
             let mut tx = store.read().await?;
-            let (lanes, backlogs, set) =
-                (tx.all_lanes().await?, tx.backlogs().await?, tx.queues().await?);
+            let backlogs = if counted { tx.backlogs().await? } else { HashMap::new() };
+            let (lanes, set) = (tx.all_lanes().await?, tx.queues().await?);
             let open: Vec<_> =
                 tx.open_leases().await?.iter().flat_map(|it| &it.members).map(|it| it.id).collect();
             let mut running = HashMap::<i64, u64>::new();

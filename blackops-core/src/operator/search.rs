@@ -78,6 +78,13 @@ impl Filter {
         tx: &mut Tx<'_>,
         limit: usize,
     ) -> Fallible<(Vec<Receipt>, HashMap<i64, Lane>)> {
+        let lanes = self.lanes(tx).await?;
+        let ids: Vec<_> = lanes.keys().copied().collect();
+        Ok((tx.search(&self.query(&ids, limit)).await?, lanes))
+    }
+
+    /// Checks the conditions, and gives the lanes that meet them.
+    pub(super) async fn lanes(&self, tx: &mut Tx<'_>) -> Fallible<HashMap<i64, Lane>> {
         self.operation_type.as_deref().map(|it| Name::OperationType.check(it)).transpose()?;
         self.queue.as_deref().map(|it| Name::Queue.check(it)).transpose()?;
         if matches!(
@@ -100,18 +107,22 @@ impl Filter {
                 && (lane.workflow || !self.workflows)
                 && self.queue.as_ref().is_none_or(|wanted| *wanted == lane.queue)
         });
+        Ok(lanes.into_iter().map(|lane| (lane.id, lane)).collect())
+    }
+
+    pub(super) fn query<'a>(&self, lanes: &'a [i64], limit: usize) -> Query<'a> {
         // Years outside these would not sort as text.
         let [first, last] =
             [1970, 9000].map(|year| DateTime::UNIX_EPOCH.with_year(year).unwrap_or_default());
-        let query = Query {
+        Query {
             state: self.state,
-            lanes: &lanes.iter().map(|lane| lane.id).collect::<Vec<_>>(),
+            lanes,
             since: self.since.unwrap_or(first).clamp(first, last),
             until: self.until.unwrap_or(last).clamp(first, last),
+            from: OperationId::MIN,
             before: self.before,
             limit,
-        };
-        Ok((tx.search(&query).await?, lanes.into_iter().map(|lane| (lane.id, lane)).collect()))
+        }
     }
 }
 
@@ -167,39 +178,50 @@ impl Client {
             let (mut receipts, lanes) = filter.find(&mut tx, limit + 1).await?;
             let more = receipts.len() > limit;
             receipts.truncate(limit);
-            let mut last = tx
-                .last_attempts(receipts.iter().map(|it| it.id).collect(), Values::Without)
-                .await?;
-            let claims = tx.leases().await?.into_iter().flat_map(|lease| lease.members);
-            let claims: HashMap<_, _> = claims.map(|it| ((it.id, it.claim), it.attempt)).collect();
-            tx.commit().await?;
-
             let next = receipts.last().map(|receipt| receipt.id).filter(|_| more);
-            let summary = |Receipt { id, lane, received_at, .. }| {
-                let (lane, last) = (lanes.get(&lane)?, last.remove(&id));
-                let (state, attempts) =
-                    match (claims.get(&(id, last.as_ref().map_or(1, |it| it.claim + 1))), &last) {
-                        (Some(attempt), _) => (State::Running, *attempt),
-                        (None, Some(last)) => (last.state, last.spent()),
-                        (None, None) => (State::Accepted, 0),
-                    };
-                let (operation_type, queue) = (lane.operation_type.clone(), lane.named_queue());
-                let (category, code) =
-                    last.map(|last| (last.category, last.code)).unwrap_or_default();
-                let waiting_for = code.filter(|_| matches!(state, State::Waiting | State::Parked));
-                Some(OperationSummary {
-                    id,
-                    operation_type,
-                    queue,
-                    state,
-                    attempts,
-                    category,
-                    waiting_for,
-                    received_at,
-                })
-            };
-            Ok(Page { operations: receipts.into_iter().filter_map(summary).collect(), next })
+            let found = summaries(&mut tx, receipts, &lanes).await?;
+            let operations = found.into_iter().map(|(summary, ..)| summary).collect();
+            tx.commit().await.map(|()| Page { operations, next })
         });
         search.await
     }
+}
+
+/// Where each of the operations that are in `lanes` stands, and when it ended.
+pub(super) async fn summaries(
+    tx: &mut Tx<'_>,
+    receipts: Vec<Receipt>,
+    lanes: &HashMap<i64, Lane>,
+) -> Fallible<Vec<(OperationSummary, Receipt, Option<DateTime<Utc>>)>> {
+    let mut last =
+        tx.last_attempts(receipts.iter().map(|it| it.id).collect(), Values::Without).await?;
+    let claims = tx.leases().await?.into_iter().flat_map(|lease| lease.members);
+    let claims: HashMap<_, _> = claims.map(|it| ((it.id, it.claim), it.attempt)).collect();
+
+    let summary = |receipt: Receipt| {
+        let Receipt { id, lane, received_at, .. } = receipt;
+        let (lane, last) = (lanes.get(&lane)?, last.remove(&id));
+        let (state, attempts) =
+            match (claims.get(&(id, last.as_ref().map_or(1, |it| it.claim + 1))), &last) {
+                (Some(attempt), _) => (State::Running, *attempt),
+                (None, Some(last)) => (last.state, last.spent()),
+                (None, None) => (State::Accepted, 0),
+            };
+        let ended_at = last.as_ref().map(|last| last.finished_at).filter(|_| state.has_ended());
+        let (operation_type, queue) = (lane.operation_type.clone(), lane.named_queue());
+        let (category, code) = last.map(|last| (last.category, last.code)).unwrap_or_default();
+        let waiting_for = code.filter(|_| matches!(state, State::Waiting | State::Parked));
+        let summary = OperationSummary {
+            id,
+            operation_type,
+            queue,
+            state,
+            attempts,
+            category,
+            waiting_for,
+            received_at,
+        };
+        Some((summary, receipt, ended_at))
+    };
+    Ok(receipts.into_iter().filter_map(summary).collect())
 }

@@ -5,3 +5,4 @@ pub mod lifecycle;
 pub mod limit;
 pub mod policy;
 pub mod retry;
+pub mod tally;

@@ -25,7 +25,7 @@ use crate::app::entry::Entry;
 use crate::clock::Reading;
 use crate::context::{Live, Origin};
 use crate::id::OperationId;
-use crate::rules::lifecycle::{Cause, Report, Standing};
+use crate::rules::lifecycle::{Cause, Report, Standing, Strategy};
 use crate::runtime::Runtime;
 use crate::store::operations::Stored;
 use crate::store::settle::Settlement;
@@ -151,6 +151,10 @@ impl Runner {
             heartbeat.keep(lease.id, self.timing.lease, reading.taken, self.sender.clone());
         self.held.insert(lease.id, Held { open: jobs.len(), _renewal: renewal });
         self.reading = reading;
+        if strategy == Strategy::Deferred {
+            let claims = jobs.iter().map(|(member, _, operation)| (operation.lane, *member));
+            self.runtime.store().count_starts(lease.claimed_at, claims);
+        }
 
         let mut attempts = Vec::with_capacity(jobs.len());
         for (member, entry, Stored { lane, policy, origin, value, .. }) in jobs {

@@ -34,6 +34,7 @@ pub(crate) async fn recover(runtime: Runtime, leases: Vec<Uuid>) -> Fallible<Vec
         let lost = settle_lost(&mut tx, leases).await?;
         tx.commit().await?;
         for (operation_type, settlement) in lost {
+            runtime.store().count_ends([&settlement].into_iter());
             runtime.report(Progress::after(settlement.id, &operation_type, &settlement.attempt));
             all.push(settlement);
         }

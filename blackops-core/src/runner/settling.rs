@@ -71,6 +71,8 @@ impl Runner {
 
     pub(crate) fn committed(&mut self, recorded: Recorded, mut ended: impl FnMut(Ended)) {
         self.in_doubt &= self.finished.len() > recorded.len();
+        let on_record = self.finished.iter().zip(&recorded.0).filter(|(_, recorded)| **recorded);
+        self.runtime.store().count_ends(on_record.map(|(finished, _)| &finished.settlement));
         for (finished, recorded) in self.finished.drain(..recorded.len()).zip(recorded.0) {
             if let Some(held) = self.held.get_mut(&finished.lease) {
                 held.open -= 1;

@@ -20,13 +20,15 @@ pub(crate) struct Member {
     pub claim: u32,
     pub attempt: u32,
     pub suspect: bool,
+    /// When it fell due. Only the process that took it from the queue knows.
+    pub due_at: Option<DateTime<Utc>>,
 }
 
 impl Member {
     const SIZE: usize = 25;
 
     pub(crate) fn first(id: OperationId) -> Self {
-        Self { id, claim: 1, attempt: 1, suspect: false }
+        Self { id, claim: 1, attempt: 1, suspect: false, due_at: None }
     }
 
     pub(super) fn pack_all(members: &[Self]) -> Vec<u8> {
@@ -51,6 +53,7 @@ impl Member {
             claim: u32::from_be_bytes([c0, c1, c2, c3]),
             attempt: u32::from_be_bytes([a0, a1, a2, a3]),
             suspect: suspect != 0,
+            due_at: None,
         }
     }
 }

@@ -20,6 +20,10 @@ const MIGRATIONS: &[(&str, &str)] = &[
         include_str!("schema/0002_schedules_postgres.sql"),
         include_str!("schema/0002_schedules_sqlite.sql"),
     ),
+    (
+        include_str!("schema/0003_tallies_postgres.sql"),
+        include_str!("schema/0003_tallies_sqlite.sql"),
+    ),
 ];
 
 const LATEST: u32 = MIGRATIONS.len() as u32;

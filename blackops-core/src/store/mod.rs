@@ -1,5 +1,6 @@
 //! Storage. Each file offers atomic steps on a `Tx`; the rules that use them live above.
 
+pub(crate) mod browse;
 mod column;
 mod copy;
 pub(crate) mod cursors;
@@ -25,6 +26,7 @@ pub(crate) mod ready;
 pub(crate) mod search;
 pub(crate) mod settle;
 mod sql;
+mod tallies;
 mod transaction;
 mod turns;
 pub(crate) mod unfinished;
@@ -66,6 +68,7 @@ struct Shared {
     confirmed_lanes: Lock<HashMap<i64, Instant>>,
     notifier: notify::Notifier,
     handover: handover::Source,
+    tallies: tallies::Unsaved,
 }
 
 impl Store {
@@ -82,6 +85,7 @@ impl Store {
             notifier: notify::Notifier::new(&database, &hub),
             handover: handover::Source::default(),
             confirmed_lanes: Lock::default(),
+            tallies: tallies::Unsaved::default(),
             hub,
             database,
         };
@@ -107,6 +111,7 @@ impl Store {
     /// Closes idle connections. The last one to close a SQLite file folds its log into it.
     pub async fn close(&self) {
         let closed = self.run(|store| async move {
+            store.save_last_tallies().await;
             store.shared.notifier.flush(&store.pool).await;
             store.shared.handover.close().await;
             store.pool.close().await;

@@ -47,6 +47,7 @@ impl Taken {
             claim: claims + 1,
             attempt: attempts + 1,
             suspect: place.track < 0,
+            due_at: Some(place.due_at),
         };
         Self { place, member }
     }

@@ -15,11 +15,14 @@ use crate::rules::lifecycle::State;
 /// How far a producer's clock, which makes ids, may be from the database's.
 const CLOCK_SLACK: Duration = Duration::from_secs(24 * 60 * 60);
 
+#[derive(Clone, Copy)]
 pub(crate) struct Query<'a> {
     pub state: Option<State>,
     pub lanes: &'a [i64],
     pub since: DateTime<Utc>,
     pub until: DateTime<Utc>,
+    /// The least id to look at.
+    pub from: OperationId,
     pub before: Option<OperationId>,
     pub limit: usize,
 }
@@ -48,15 +51,19 @@ fn first_id_at(time: DateTime<Utc>) -> OperationId {
 }
 
 impl Tx<'_> {
-    pub(crate) async fn search(&mut self, query: &Query<'_>) -> Fallible<Vec<Receipt>> {
-        // Ids are in time order, so the times also narrow the walk along the index.
+    /// Ids are in time order, so the times also narrow the walk along the index.
+    pub(super) fn id_range(&self, query: &Query<'_>) -> (OperationId, OperationId) {
         let (first, last) = match self.store.clock().manual() {
             None => {
                 (first_id_at(query.since - CLOCK_SLACK), first_id_at(query.until + CLOCK_SLACK))
             }
             Some(_) => (OperationId::MIN, OperationId(Uuid::max())),
         };
-        let last = query.before.map_or(last, |before| before.min(last));
+        (first.max(query.from), query.before.map_or(last, |before| before.min(last)))
+    }
+
+    pub(crate) async fn search(&mut self, query: &Query<'_>) -> Fallible<Vec<Receipt>> {
+        let (first, last) = self.id_range(query);
         let ids = self.source(query).await?.then(
             ") s WHERE id >= ? AND id < ? ORDER BY id DESC {OFFSET 0}) s
              WHERE (SELECT lane IN ? AND received_at >= ? AND received_at < ?

@@ -46,6 +46,11 @@ pub struct SignalRegistration {
 inventory::collect!(SignalRegistration);
 
 impl SignalRegistration {
+    /// The names of the binary's signals, in order.
+    pub fn names() -> std::collections::BTreeSet<&'static str> {
+        inventory::iter::<Self>.into_iter().map(|it| it.name).collect()
+    }
+
     pub const fn of<S: Signal>() -> Self {
         let normalize = |json: &str| {
             let signal = serde_json::from_str::<S>(json);

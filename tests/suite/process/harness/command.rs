@@ -105,6 +105,11 @@ impl Process {
         self.finish().await;
     }
 
+    /// What it has printed so far.
+    pub fn stdout(&self) -> String {
+        read(&self.invocation.stdout)
+    }
+
     /// Waits for `text` on either stream.
     pub async fn prints(&self, text: &str) {
         let streams = [&self.invocation.stdout, &self.invocation.stderr];

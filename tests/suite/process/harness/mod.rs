@@ -5,7 +5,7 @@ mod site;
 
 use std::time::{Duration, Instant};
 
-pub use self::command::{Finished, Invocation};
+pub use self::command::{Finished, Invocation, Process};
 pub use self::site::{Site, leap_day};
 
 pub const FIXTURE: &str = env!("CARGO_BIN_EXE_fixture");

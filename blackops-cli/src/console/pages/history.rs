@@ -1,0 +1,35 @@
+//! What a workflow has recorded.
+
+use blackops_core::workflow::HistoryEntry;
+use maud::{Markup, html};
+
+use super::operation::newest;
+use crate::console::parts::text::words;
+use crate::console::parts::{
+    badge, card, moment, operation_link, or_dash, precise_moment, private, table,
+};
+use crate::console::visit::Visit;
+
+pub(super) fn show(visit: &Visit, records: &[HistoryEntry]) -> Markup {
+    let (records, note) = newest(records);
+    let rows = html! {
+        @for record in records {
+            tr {
+                td.muted { (or_dash(record.position)) }
+                td { (precise_moment(record.recorded_at)) }
+                td { span.kind { (words(record.kind)) } span.name { (record.name) } }
+                td { (badge(record.event)) }
+                td.wrap.wide {
+                    @if let Some(until) = record.until { span.muted { "until " (moment(until)) } " " }
+                    @if let Some(child) = record.child { (operation_link(child)) }
+                    @if let Some(data) = record.reveal() { (private(visit, data)) }
+                }
+            }
+        }
+    };
+    card(
+        "History",
+        note,
+        table(&["#", "Time", "Command", "Event", "Detail"], rows, "It has recorded nothing yet."),
+    )
+}

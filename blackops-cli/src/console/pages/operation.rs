@@ -1,0 +1,161 @@
+//! One operation, of any kind.
+
+use axum::extract::Path;
+use blackops_core::journal::Inspection;
+use blackops_core::rules::lifecycle::{State, Strategy};
+use blackops_core::workflow::SignalRegistration;
+use maud::{Markup, html};
+
+use super::{attempts, history, tree};
+use crate::console::page::{Answer, Page};
+use crate::console::parts::forms::{Question, button};
+use crate::console::parts::text::{between, words};
+use crate::console::parts::{
+    ago, badge, card, facts, moment, operation_link, or_dash, precise_moment, private, prose,
+    reveal_switch, table,
+};
+use crate::console::visit::{Visit, link};
+
+/// How many of the newest lines a long journal, history or list of attempts shows.
+pub(super) const MOST_LINES: usize = 200;
+
+pub(crate) async fn show(visit: Visit, Path(id): Path<String>) -> Answer {
+    let (runtime, id) = (visit.runtime(), id.parse()?);
+    let it = runtime.inspect(id).await?;
+    // A slot that has only been claimed has no operation on record yet.
+    let family = if it.state == State::Claimed { None } else { Some(runtime.tree(id).await?) };
+    let own = family.iter().flat_map(|it| &it.nodes).map(|it| &it.1).find(|it| it.summary.id == id);
+    let workflow = own.is_some_and(|own| own.workflow);
+    let records = if workflow { Some(runtime.workflow_history(id).await?) } else { None };
+    let retried_as = own.and_then(|own| own.retried_as);
+    let received_at = own.map(|own| own.summary.received_at);
+
+    let slot = it.schedule.as_ref().map(|slot| {
+        html! { a href={ "schedules/" (slot.name()) } { (slot.name()) } " " span.muted { (moment(slot.scheduled_at())) } }
+    });
+    let took = received_at.zip(own.and_then(|own| own.ended_at));
+    let body = html! {
+        @if let Some(reason) = it.waiting_for() {
+            @if it.state == State::Parked {
+                p.notice.warn { "Parked: " (prose(reason)) }
+            } @else {
+                p.notice.asleep { "Waiting for " (prose(reason)) }
+            }
+        }
+        (facts([
+            ("Id", Some(html! { code.id { (id) } })),
+            ("Kind", Some(html! { @if workflow { "workflow" } @else { (it.strategy) } })),
+            ("Queue", it.queue.as_ref().map(|queue| html! { a href={ "queues/" (queue) } { (queue) } })),
+            ("Received", received_at.map(|at| html! { (moment(at)) " " span.muted { (ago(at, visit.now)) } })),
+            ("Took", took.map(|(from, to)| html! { (between(from, to)) })),
+            ("Slot", slot),
+            ("Caused by", it.causation_id.map(operation_link)),
+            ("Retried as", retried_as.map(operation_link)),
+        ]))
+        @if let Some(family) = &family { (tree::show(&visit, family, id)) }
+        (attempts::show(&visit, &it, workflow))
+        @if let Some(records) = &records { (history::show(&visit, records)) }
+        div.halves { (journal(&it)) (data(&visit, &it)) }
+    };
+    let can_retry = matches!(it.state, State::Failed | State::DeadLettered | State::Cancelled)
+        && (it.strategy == Strategy::Deferred || it.schedule.is_some());
+    let tools = html! {
+        a.button href=(link("operations", &[("type", &it.operation_type)])) { "Others of this type" }
+        (reveal_switch(&visit))
+        @if can_retry && retried_as.is_none() { (button(&visit, &format!("operations/{id}/retry"), "Retry")) }
+        @if !it.state.has_ended() && own.is_some() {
+            @if workflow { (signal(&visit, &it)) }
+            (cancel(&visit, &it, workflow))
+        }
+    };
+    let live = !it.state.has_ended() && !visit.reveals();
+    Ok(Page { badges: badge(it.state), tools, live, ..Page::new(&it.operation_type, body) })
+}
+
+fn cancel(visit: &Visit, it: &Inspection, workflow: bool) -> Markup {
+    let effect = match (workflow, it.state) {
+        (true, _) => "A run that has begun is told, and runs on to compensate.",
+        (_, State::Running) => {
+            "The attempt is told to stop, and is not retried. It may have had effects."
+        }
+        _ => "It will not be attempted again.",
+    };
+    let question = Question {
+        id: "cancel",
+        action: &format!("operations/{}/cancel", it.id),
+        label: "Cancel",
+        title: &format!("Cancel {}?", it.operation_type),
+        body: html! { p { (effect) } },
+        confirm: "Cancel it",
+    };
+    question.show(visit)
+}
+
+fn signal(visit: &Visit, it: &Inspection) -> Markup {
+    let names = SignalRegistration::names();
+    let is_awaited = |name| it.waiting_for().is_some_and(|it| it.contains(&format!("`{name}`")));
+    let question = Question {
+        id: "signal",
+        action: &format!("operations/{}/signal", it.id),
+        label: "Signal",
+        title: "Send a signal",
+        body: html! {
+            label { "Name" select name="name" {
+                @for name in &names { option selected[is_awaited(name)] { (name) } }
+            } }
+            label { "Value, as JSON" textarea name="value" rows="5" spellcheck="false" {} }
+        },
+        confirm: "Send",
+    };
+    if names.is_empty() {
+        html! {}
+    } else {
+        question.show(visit)
+    }
+}
+
+/// Says so if `newest` has left some of `all` out.
+pub(super) fn newest<T>(all: &[T]) -> (&[T], Markup) {
+    let shown = &all[all.len().saturating_sub(MOST_LINES)..];
+    (shown, html! { @if shown.len() < all.len() { "the last " (shown.len()) " of " (all.len()) } })
+}
+
+fn journal(it: &Inspection) -> Markup {
+    let (entries, note) = newest(&it.timeline);
+    let rows = html! {
+        @for entry in entries {
+            @let notes = [entry.category.as_ref().map(words), entry.code.clone()];
+            tr {
+                td { (precise_moment(entry.occurred_at)) }
+                td { code { (entry.event) } }
+                td.num { (or_dash(entry.attempt)) }
+                td.wrap.muted {
+                    (prose(&notes.into_iter().flatten().collect::<Vec<_>>().join(", ")))
+                    @if let Some(id) = entry.retried_as { "as " (operation_link(id)) }
+                }
+            }
+        }
+    };
+    card(
+        "Journal",
+        note,
+        table(&["Time", "Event", "#Attempt", "Note"], rows, "It has not been received yet."),
+    )
+}
+
+fn data(visit: &Visit, it: &Inspection) -> Markup {
+    let data = it.reveal();
+    let (errors, note) = newest(&data.errors);
+    let body = html! {
+        dl.data {
+            @for (name, text) in [("Value", &data.value), ("Outcome", &data.outcome)] {
+                @if let Some(text) = text { dt { (name) } dd { (private(visit, text)) } }
+            }
+            @for (attempt, text) in errors.iter().rev() {
+                dt { @if *attempt == 0 { "Error before acceptance" } @else { "Error in attempt " (attempt) } }
+                dd { (private(visit, text)) }
+            }
+        }
+    };
+    card("Values and errors", note, body)
+}

@@ -1,0 +1,80 @@
+//! The search for operations, and for workflows among them.
+
+use axum::http::StatusCode;
+use blackops_core::operator::Filter;
+use blackops_core::rules::lifecycle::State;
+use blackops_core::word::Word;
+use maud::{Markup, html};
+
+use crate::commands::operator::parse_state;
+use crate::console::page::{Answer, Page};
+use crate::console::parts::listing::{results, search, took};
+use crate::console::parts::text::words;
+use crate::console::parts::{prose, tabs};
+use crate::console::visit::Visit;
+
+const STATES: [State; 10] = [
+    State::Accepted,
+    State::Running,
+    State::RetryScheduled,
+    State::Waiting,
+    State::Parked,
+    State::Completed,
+    State::Failed,
+    State::DeadLettered,
+    State::Rejected,
+    State::Cancelled,
+];
+
+pub(crate) async fn all(visit: Visit) -> Answer<(StatusCode, Page)> {
+    show(&visit, "Operations", Filter::new()).await
+}
+
+pub(crate) async fn workflows(visit: Visit) -> Answer<(StatusCode, Page)> {
+    show(&visit, "Workflows", Filter::new().workflows()).await
+}
+
+async fn show(visit: &Visit, title: &str, filter: Filter) -> Answer<(StatusCode, Page)> {
+    let state = visit.get("state").map(parse_state).transpose()?;
+    // A mistake in a field is shown under the form, so that it can be put right there.
+    let (status, found) = match search(visit, filter.state(state)).await {
+        Ok(listing) => (StatusCode::OK, results(visit, &listing, ("#Took", &took))),
+        Err(problem) => {
+            (problem.status, html! { p.notice.bad role="alert" { (prose(&problem.text)) } })
+        }
+    };
+    let tab = |choice: Option<State>| {
+        let link = visit.location.with(&[("state", choice.map(State::word)), ("before", None)]);
+        (choice.map_or("all".into(), words), link, choice == state)
+    };
+    let body = html! {
+        (tabs("State", [None].into_iter().chain(STATES.map(Some)).map(tab)))
+        section.card { (form(visit, &visit.runtime().used_queues().await?)) (found) }
+    };
+    Ok((status, Page::new(title, body)))
+}
+
+fn form(visit: &Visit, queues: &[String]) -> Markup {
+    let field = |name: &str, label: &str, hint: &str, list: Option<&str>| {
+        html! {
+            label { (label) input name=(name) value=[visit.get(name)] placeholder=(hint) list=[list] autocomplete="off"; }
+        }
+    };
+    html! {
+        form.filters action=(visit.location.path) {
+            input type="hidden" name="state" value=[visit.get("state")];
+            (field("type", "Type", "any", Some("types")))
+            (field("queue", "Queue", "any", Some("queues")))
+            (field("since", "Since", "2h", None))
+            (field("until", "Until", &visit.now.format("%F %H:%MZ").to_string(), None))
+            button.primary { "Search" }
+            a.button href=(visit.location.path) { "Clear" }
+            datalist #types {
+                @for entry in visit.runtime().registry().operations() { option value=(entry.definition.name) {} }
+            }
+            datalist #queues {
+                @for queue in std::collections::BTreeSet::from_iter(queues) { option value=(queue) {} }
+            }
+        }
+    }
+}

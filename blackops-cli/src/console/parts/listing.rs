@@ -1,0 +1,75 @@
+//! A search from the address, and its results.
+
+use blackops_core::operator::{Filter, Listed, Listing};
+use maud::{Markup, html};
+
+use super::text::{between, words};
+use super::{ago, badge, moment, or_dash, short_id, table};
+use crate::commands::operator::parse_moment_at;
+use crate::console::page::Answer;
+use crate::console::slow::PATIENCE;
+use crate::console::visit::Visit;
+
+const PAGE: usize = 50;
+
+/// Narrows `filter` by the parameters, which mean what the options of `operation search` do.
+pub(crate) async fn search(visit: &Visit, filter: Filter) -> Answer<Listing> {
+    let time = |name| visit.get(name).map(|text| parse_moment_at(text, visit.now)).transpose();
+    let filter = filter.since(time("since")?).until(time("until")?);
+    let filter = filter.before(visit.get("before").map(str::parse).transpose()?);
+    let filter = visit.get("type").into_iter().fold(filter, Filter::operation_type);
+    let filter = visit.get("queue").into_iter().fold(filter, Filter::queue);
+    Ok(visit.runtime().browse(filter, PAGE, PATIENCE).await?)
+}
+
+pub(crate) fn name(operation: &Listed) -> Markup {
+    let it = &operation.summary;
+    html! { a.name href={ "operations/" (it.id) } { (it.operation_type) } }
+}
+
+/// `last` is the heading and the content of the last column.
+pub(crate) fn results(
+    visit: &Visit,
+    listing: &Listing,
+    last: (&str, &dyn Fn(&Listed) -> Markup),
+) -> Markup {
+    let rows = html! {
+        @for operation in &listing.operations {
+            @let it = &operation.summary;
+            tr {
+                td { (name(operation)) }
+                td.muted { (short_id(it.id)) }
+                td { (badge(it.state)) }
+                td.wrap.muted { (or_dash(it.waiting_for.clone().or(it.category.as_ref().map(words)))) }
+                td { @if let Some(queue) = &it.queue { (queue) } @else { span.faint { "inline" } } }
+                td.num { (it.attempts) }
+                td.num.muted { (ago(it.received_at, visit.now)) }
+                td.num { (last.1(operation)) }
+            }
+        }
+    };
+    let headings = ["Type", "Id", "State", "Detail", "Queue", "#Attempts", "#Received", last.0];
+    let if_empty = if listing.next.is_some() { "No match so far." } else { "Nothing matches." };
+    let next = listing.next.map(|id| visit.location.with(&[("before", Some(&id.to_string()))]));
+    html! {
+        div #results { (table(&headings, rows, if_empty)) }
+        @if next.is_some() || visit.get("before").is_some() {
+            nav #pager.pager aria-label="Pages" {
+                @if let Some(time) = listing.stopped_at { span { "Searched back to " (moment(time)) } }
+                @if visit.get("before").is_some() {
+                    a.button href=(visit.location.with(&[("before", None)])) { "Newest" }
+                }
+                @if let Some(next) = next {
+                    a.button href=(next) rel="next" data-unfinished[listing.stopped_at.is_some()] {
+                        @if listing.stopped_at.is_some() { "Search further" } @else { "Older" }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// From its receipt to its end.
+pub(crate) fn took(operation: &Listed) -> Markup {
+    or_dash(operation.ended_at.map(|end| between(operation.summary.received_at, end)))
+}

@@ -1,0 +1,98 @@
+//! A search for someone who is waiting: it stops when its time is up, and says how far it got.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use chrono::{DateTime, Utc};
+
+use super::search::{Filter, OperationSummary, summaries};
+use crate::client::Client;
+use crate::context::{Origin, ScheduleContext};
+use crate::error::Fallible;
+use crate::id::OperationId;
+use crate::store::Tx;
+use crate::store::lanes::Lane;
+use crate::store::search::{Query, Receipt};
+
+/// An operation, with what a list or a tree shows of it.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    pub summary: OperationSummary,
+    pub workflow: bool,
+    pub ended_at: Option<DateTime<Utc>>,
+    pub retried_as: Option<OperationId>,
+    pub causation_id: Option<OperationId>,
+    pub schedule: Option<ScheduleContext>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Listing {
+    /// Newest first.
+    pub operations: Vec<Listed>,
+    /// What to give [`Filter::before`] to go on. `None` when there is nothing more.
+    pub next: Option<OperationId>,
+    /// If time ran out before the page was full, how far back the search had come.
+    pub stopped_at: Option<DateTime<Utc>>,
+}
+
+impl Client {
+    /// Like [`search`](Self::search), but it gives what it has found once `patience` has passed.
+    #[doc(hidden)]
+    pub async fn browse(
+        &self,
+        filter: Filter,
+        limit: usize,
+        patience: Duration,
+    ) -> Fallible<Listing> {
+        let began = Instant::now();
+        let browse = self.store().run(|store| async move {
+            let mut tx = store.read().await?;
+            let lanes = filter.lanes(&mut tx).await?;
+            let ids: Vec<_> = lanes.keys().copied().collect();
+            let mut query = filter.query(&ids, limit.saturating_add(1));
+            let route = tx.route(&query).await?;
+            let mut found = Vec::new();
+            let (next, stopped_at) = loop {
+                let (receipts, end) = tx.stride(route, query).await?;
+                found.extend(receipts);
+                if found.len() > limit {
+                    found.truncate(limit);
+                    break (found.last().map(|last| last.id), None);
+                }
+                if end.is_none() || began.elapsed() >= patience {
+                    break (end, end.and_then(made_at));
+                }
+                query = Query { before: end, ..query };
+            };
+            let mut operations = listed(&mut tx, found, &lanes).await?;
+            operations.retain(|it| filter.state.is_none_or(|state| it.summary.state == state));
+            tx.commit().await.map(|()| Listing { operations, next, stopped_at })
+        });
+        browse.await
+    }
+}
+
+fn made_at(id: OperationId) -> Option<DateTime<Utc>> {
+    DateTime::from_timestamp_millis((id.0.as_u128() >> 80) as i64)
+}
+
+/// Those of `receipts` that are in `lanes`.
+pub(super) async fn listed(
+    tx: &mut Tx<'_>,
+    receipts: Vec<Receipt>,
+    lanes: &HashMap<i64, Lane>,
+) -> Fallible<Vec<Listed>> {
+    let retries = tx.retries_of(receipts.iter().map(|it| it.id).collect()).await?;
+    let list = |(summary, receipt, ended_at): (OperationSummary, Receipt, _)| {
+        let origin = Origin::decode(receipt.origin.as_deref()).unwrap_or_default();
+        Listed {
+            workflow: lanes.get(&receipt.lane).is_some_and(|lane| lane.workflow),
+            retried_as: retries.get(&receipt.id).copied(),
+            causation_id: origin.causation_id,
+            schedule: origin.schedule,
+            summary,
+            ended_at,
+        }
+    };
+    Ok(summaries(tx, receipts, lanes).await?.into_iter().map(list).collect())
+}

@@ -1,0 +1,153 @@
+//! Searches that do a bounded amount of work, however many operations are stored.
+
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
+
+use super::Tx;
+use super::column::Row;
+use super::search::{Query, Receipt};
+use super::sql::{Sql, sql};
+use crate::error::Fallible;
+use crate::id::OperationId;
+use crate::journal::Event;
+use crate::rules::lifecycle::State;
+
+/// How many rows one step of a search reads.
+const STRIDE: usize = 10_000;
+
+/// The dead letters of one lane and cause.
+pub(crate) struct DeadCount {
+    pub lane: i64,
+    pub cause: String,
+    pub count: u64,
+    pub latest_at: DateTime<Utc>,
+}
+
+/// Where a search looks.
+#[derive(Clone, Copy)]
+pub(crate) enum Route {
+    /// Among the few that wait or run, all at once.
+    Whole,
+    /// Along the index of rare endings.
+    Endings(State),
+    /// Along all operations. A state that has not ended may then match one that has been claimed.
+    Operations,
+}
+
+impl Tx<'_> {
+    pub(crate) async fn route(&mut self, query: &Query<'_>) -> Fallible<Route> {
+        Ok(match query.state {
+            None | Some(State::Completed) => Route::Operations,
+            Some(State::Running) => Route::Whole,
+            Some(state) if state.has_ended() => Route::Endings(state),
+            Some(_) => {
+                let waiting = sql(
+                    "SELECT count(*) FROM (SELECT 1 FROM blackops.ready WHERE lane IN ? UNION ALL
+                                           SELECT 1 FROM blackops.tickets LIMIT ?) w",
+                );
+                let tracks = query.lanes.iter().flat_map(|lane| [*lane, -lane]);
+                let count = self.fetch(waiting.list(tracks).bind(STRIDE), Row::get::<u64>).await?;
+                if count == [STRIDE as u64] { Route::Operations } else { Route::Whole }
+            }
+        })
+    }
+
+    /// The matches among the next rows, newest first, and where those end unless they are the last.
+    pub(crate) async fn stride(
+        &mut self,
+        route: Route,
+        query: Query<'_>,
+    ) -> Fallible<(Vec<Receipt>, Option<OperationId>)> {
+        let (first, last) = self.id_range(&query);
+        let rows = match route {
+            _ if query.lanes.is_empty() => return Ok((Vec::new(), None)),
+            Route::Whole => return Ok((self.search(&query).await?, None)),
+            Route::Operations => sql("SELECT id FROM (SELECT id FROM blackops.operations"),
+            Route::Endings(state) => {
+                sql("SELECT id FROM (SELECT operation_id AS id FROM blackops.attempts
+                     WHERE state <> 'completed' AND retry_at IS NULL AND state = ?")
+                .bind(state)
+            }
+        };
+        let end = rows.then(") s WHERE id >= ? AND id < ? ORDER BY id DESC LIMIT 1 OFFSET ?");
+        let end = self.fetch(end.bind(first).bind(last).bind(STRIDE), Row::get).await?.pop();
+        let query = Query { from: end.unwrap_or(first), ..query };
+        let found = match route {
+            Route::Operations => self.fetch(walk(&query, last), Receipt::read).await?,
+            _ => self.search(&query).await?,
+        };
+        Ok((found, end))
+    }
+
+    pub(crate) async fn receipts(&mut self, ids: Vec<OperationId>) -> Fallible<Vec<Receipt>> {
+        let receipts = sql(Receipt::SELECT).then("WHERE id IN ? ORDER BY id").list(ids);
+        self.fetch(receipts, Receipt::read).await
+    }
+
+    /// The oldest of the operations that name `id` as their cause or their root.
+    pub(crate) async fn descendants(
+        &mut self,
+        id: OperationId,
+        limit: usize,
+    ) -> Fallible<Vec<OperationId>> {
+        let links = sql("SELECT operation_id FROM blackops.links WHERE ancestor_id = ?
+                         ORDER BY operation_id LIMIT ?");
+        self.fetch(links.bind(id).bind(limit), Row::get).await
+    }
+
+    /// For each of `ids` that has been retried, the operation that does its work again.
+    pub(crate) async fn retries_of(
+        &mut self,
+        ids: Vec<OperationId>,
+    ) -> Fallible<HashMap<OperationId, OperationId>> {
+        let retries = sql("SELECT operation_id, related_id FROM blackops.events
+                           WHERE operation_id IN ? AND event = ?");
+        let retries = retries.list(ids).bind(Event::Retried);
+        Ok(self.fetch(retries, |row| Ok((row.get()?, row.get()?))).await?.into_iter().collect())
+    }
+
+    /// Of every namespace.
+    pub(crate) async fn unretried_dead_letters(&mut self) -> Fallible<Vec<DeadCount>> {
+        let counts = sql(
+            "SELECT coalesce((SELECT lane FROM blackops.operations WHERE id = a.operation_id), 0),
+                    coalesce(category, ''), count(*), max(finished_at)
+             FROM blackops.attempts a
+             WHERE state <> 'completed' AND retry_at IS NULL AND state = 'dead_lettered'
+               AND (SELECT 1 FROM blackops.events WHERE operation_id = a.operation_id AND event = ?) IS NULL
+             GROUP BY 1, 2",
+        );
+        let read = |row: &mut Row| {
+            Ok(DeadCount {
+                lane: row.get()?,
+                cause: row.get()?,
+                count: row.get()?,
+                latest_at: row.get()?,
+            })
+        };
+        self.fetch(counts.bind(Event::Retried), read).await
+    }
+}
+
+/// The matches from `query.from` up to `last`.
+fn walk<'a>(query: &Query<'_>, last: OperationId) -> Sql<'a> {
+    const LAST_STATE: &str = " AND ? = coalesce((SELECT state FROM blackops.attempts
+        WHERE operation_id = o.id ORDER BY claim DESC LIMIT 1), 'accepted')";
+    let select = sql(Receipt::SELECT).then("o WHERE ");
+    let select = match query.state {
+        // These are rare, and one pass over `attempts` is quicker than a look-up for each operation.
+        Some(state @ (State::RetryScheduled | State::Waiting | State::Parked)) => select
+            .then(
+                "id {= ANY (ARRAY}[IN ](SELECT operation_id FROM blackops.attempts
+                                        WHERE operation_id >= ? AND operation_id < ? AND state = ?){)}",
+            )
+            .bind(query.from)
+            .bind(last)
+            .bind(state),
+        _ => select.then("id >= ? AND id < ?").bind(query.from).bind(last),
+    };
+    let select = select.then(" AND lane IN ? AND received_at >= ? AND received_at < ?");
+    let select = select.list(query.lanes.iter().copied()).bind(query.since).bind(query.until);
+    let select = query.state.into_iter().fold(select, |it, state| it.then(LAST_STATE).bind(state));
+    select.then(" ORDER BY id DESC LIMIT ?").bind(query.limit)
+}

@@ -1,0 +1,11 @@
+//! The web console: over HTTP, in a real browser, and the figures that it shows.
+
+mod actions;
+mod browser;
+mod command;
+mod figures;
+mod guards;
+mod http;
+mod in_browser;
+mod pages;
+mod shop;

@@ -1,0 +1,141 @@
+//! What the pages say.
+
+use blackops::OperationId;
+use blackops::console::Console;
+
+use super::http::{Mounted, request};
+use super::shop::{self, Letter, Send, Shop};
+use crate::support::{Store, minutes};
+
+on_both_stores!(
+    the_overview_has_the_figures_and_what_needs_attention,
+    an_empty_database_has_every_page,
+    a_search_narrows_and_pages,
+    an_operation_shows_its_attempts,
+    a_tree_leads_from_the_slot_to_the_children,
+    the_search_box_finds_ids_and_names,
+    a_bad_address_gets_a_page_that_says_why,
+    workers_are_listed,
+);
+
+/// The operations that a page links to, in order.
+fn linked(page: &super::http::Reply) -> Vec<OperationId> {
+    let links = page.attributes("href");
+    links.iter().filter_map(|link| link.strip_prefix("operations/")?.parse().ok()).collect()
+}
+
+async fn the_overview_has_the_figures_and_what_needs_attention(store: Store) {
+    let Shop { console, app, .. } = &Shop::open(store).await;
+    app.advance(minutes(7));
+    for text in [
+        "Completed 2 in 1 hour",
+        "Failed 2 1 retried",
+        "Backlog 1 oldest 7m",
+        "Dead letters 1 not retried",
+        "The queue mail has 1 operation due, and no worker.",
+        "console.send has 1 dead letter",
+        "Tue 00:00 completed: 2 retried: 1 failed: 2",
+        "Tue 00:01 due and not started: 0 Tue 00:02 due and not started: 1",
+    ] {
+        console.shows("overview", text).await;
+    }
+    app.advance(minutes(60));
+    console.get("overview").says("Completed 0 in 1 hour");
+    console.get("overview?period=week").says("Completed 2 in 7 days");
+    // The mount point itself is the overview.
+    request("GET", &format!("{}/ops", console.origin), &[], "").is(200).says("Throughput");
+}
+
+async fn an_empty_database_has_every_page(store: Store) {
+    let app = store.start(shop::app()).await;
+    let console = Mounted::new(Console::new(&app)).await;
+    assert!(Shop::crawl(&console, |_| true).len() > 20);
+    console.shows("overview", "No backlog").await.says("No attempt ended");
+}
+
+async fn a_search_narrows_and_pages(store: Store) {
+    let shop = Shop::open(store).await;
+    let found = |query: &str| linked(&shop.console.get(query).is(200));
+    assert_eq!(found("operations?state=dead_lettered"), [shop.dead]);
+    assert_eq!(found("operations?state=rejected&type=+console.send+&queue="), [shop.refused]);
+    assert_eq!(found("operations?state=accepted&queue=mail"), [shop.pending]);
+    assert_eq!(found("operations?since=2030-01-01+00:01Z"), [shop.pending]);
+    assert_eq!(found("operations?since=1m"), [shop.pending]);
+    assert_eq!(found("workflows"), [shop.run]);
+    assert_eq!(found("workflows?state=completed"), []);
+
+    let more = (0..60).map(|_| Letter::Refuse);
+    let more = shop.app.enqueue_many::<Send>(more).queue("bulk").await.unwrap();
+    let first = shop.console.get("operations?queue=bulk");
+    let older = first.attributes("href").into_iter().find(|it| it.contains("before=")).unwrap();
+    let all = [linked(&first), found(&older)].concat();
+    assert_eq!(linked(&first).len(), 50);
+    assert_eq!(all, Vec::from_iter(more.iter().rev().map(|handle| handle.id())));
+}
+
+async fn an_operation_shows_its_attempts(store: Store) {
+    let shop = Shop::open(store).await;
+    let page = shop.console.get(&format!("operations/{}", shop.dead)).is(200);
+    assert_eq!(page.text().matches("failed error").count(), 4, "two attempts, and their journal");
+    assert_eq!(page.body.matches("<rect class=\"bad\"").count(), 2);
+    page.says("dead lettered").says("Error in attempt 2 hidden");
+    shop.console.get(&format!("operations/{}", shop.pending)).says("It has not started yet.");
+}
+
+async fn a_tree_leads_from_the_slot_to_the_children(store: Store) {
+    let shop = Shop::open(store).await;
+    let page = shop.console.get(&format!("operations/{}", shop.run));
+    let child = linked(&page).into_iter().find(|id| *id != shop.run).unwrap();
+    page.says("Waiting for signal console.approved").says("step add_up completed hidden");
+    for id in [shop.run, child] {
+        let text = shop.console.get(&format!("operations/{id}")).text();
+        let tree = ["slot console.hourly", "workflow console.close_books", "job console.send"];
+        let places = tree.map(|row| text.find(row).unwrap_or_else(|| panic!("no {row} in {text}")));
+        assert!(places.is_sorted(), "{text}");
+    }
+}
+
+async fn the_search_box_finds_ids_and_names(store: Store) {
+    let Shop { console, dead, app: _app, .. } = &Shop::open(store).await;
+    for (typed, target) in [
+        (format!("+{}+", dead.to_string().to_uppercase()), format!("operations/{dead}")),
+        ("MAIL".into(), "queues/mail".into()),
+        ("books".into(), "operations?type=console.close_books".into()),
+    ] {
+        let reply = console.get(&format!("find?q={typed}")).is(303);
+        assert_eq!(reply.header("location"), format!("/ops/{target}"));
+    }
+    console.get("find?q=console").says("console.hourly schedule console.send operation type");
+    console.get("find?q=%00nothing").is(200).says("no schedule, type or queue");
+}
+
+async fn a_bad_address_gets_a_page_that_says_why(store: Store) {
+    let shop = Shop::open(store).await;
+    for (path, status, text) in [
+        ("operations/17", 400, "is not an operation id"),
+        ("operations/00000000-0000-0000-0000-000000000000", 404, "no operation has the id"),
+        ("operations?state=asleep", 400, "unknown state"),
+        ("operations?state=skipped_overlap", 400, "only occurrences"),
+        ("operations?since=yesterday", 400, "invalid time"),
+        ("operations?type=%00", 400, "invalid"),
+        ("operations?before=x", 400, "is not an operation id"),
+        ("dead-letters?queue=%27%3B--", 400, "invalid"),
+        ("queues/%00", 404, "a queue of that name"),
+        ("nowhere", 404, "no such page"),
+    ] {
+        shop.console.get(path).is(status).says(text).says("Dead letters");
+    }
+    crate::queue::desk::execute(&shop.app, "DROP TABLE blackops.workers").await;
+    shop.console.get("workers").is(503).says("The database failed");
+}
+
+async fn workers_are_listed(store: Store) {
+    let shop = Shop::open(store).await;
+    shop.console.get("workers").says("No worker is running");
+    let worker = shop.app.worker().queue("elsewhere").concurrency(7).start();
+    shop.console.shows("workers", "alive 0 / 7").await.says("elsewhere").says("2 types");
+    shop.console.shows("overview", "due, and no worker").await;
+    blackops::testing::crash(worker).await;
+    shop.app.advance(minutes(3));
+    shop.console.shows("overview", "was last heard from 3m ago").await;
+}
