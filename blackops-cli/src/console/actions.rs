@@ -3,6 +3,7 @@
 use axum::Form;
 use axum::extract::Path;
 use axum::response::Redirect;
+use blackops_core::clock::timestamp;
 use blackops_core::operator::Filter;
 use blackops_core::rules::lifecycle::State;
 use serde::Deserialize;
@@ -28,7 +29,7 @@ impl Fields {
         let is_ours = self.back.starts_with(|c: char| c.is_ascii_lowercase())
             && self.back.chars().all(|c| c.is_ascii_graphic());
         let back = link(if is_ours { &self.back } else { "overview" }, notice);
-        Ok(Redirect::to(&format!("{}{back}", visit.location.base)))
+        Ok(visit.location.redirect(&back))
     }
 }
 
@@ -109,4 +110,28 @@ pub(super) async fn resume_queue(
 ) -> Answer<Redirect> {
     visit.runtime().resume_queue(&name).await?;
     fields.done(&visit, &[("done", "resumed")])
+}
+
+pub(super) async fn pause_schedule(
+    visit: Visit,
+    Path(name): Path<String>,
+    Form(fields): Form<Fields>,
+) -> Answer<Redirect> {
+    visit.runtime().pause_schedule(&name).await?;
+    fields.done(&visit, &[("done", "paused")])
+}
+
+pub(super) async fn resume_schedule(
+    visit: Visit,
+    Path(name): Path<String>,
+    Form(fields): Form<Fields>,
+) -> Answer<Redirect> {
+    visit.runtime().resume_schedule(&name).await?;
+    fields.done(&visit, &[("done", "resumed")])
+}
+
+/// It may be skipped or refused, so it leads to its explanation.
+pub(super) async fn trigger(visit: Visit, Path(name): Path<String>) -> Answer<Redirect> {
+    let at = timestamp(visit.runtime().trigger_schedule(&name).await?.scheduled_at);
+    Ok(visit.location.redirect(&link(&format!("schedules/{name}"), &[("at", &at)])))
 }

@@ -7,7 +7,7 @@ use axum::extract::{Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Response};
 use blackops_core::error::{Fallible, RuntimeError};
 use subtle::ConstantTimeEq;
 
@@ -66,8 +66,8 @@ impl Token {
     fn exchange(&self, location: &Location) -> Option<Response> {
         location.get("token").filter(|offered| self.is(offered))?;
         let cookie = format!("{}={}; Path=/; HttpOnly; SameSite=Lax", self.cookie, self.secret);
-        let target = format!("{}{}", location.base, location.with(&[("token", None)]));
-        Some(([(header::SET_COOKIE, cookie)], Redirect::to(&target)).into_response())
+        let redirect = location.redirect(&location.with(&[("token", None)]));
+        Some(([(header::SET_COOKIE, cookie)], redirect).into_response())
     }
 }
 

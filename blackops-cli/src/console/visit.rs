@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, OriginalUri, Request};
 use axum::http::request::Parts;
+use axum::response::Redirect;
 use blackops_core::rules::tally::Period;
 use blackops_core::runtime::Runtime;
 use blackops_core::word::Word;
@@ -38,6 +39,10 @@ impl Location {
         };
         let parameters = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
         Self { base, path, parameters: parameters.into_owned().collect() }
+    }
+
+    pub(super) fn redirect(&self, link: &str) -> Redirect {
+        Redirect::to(&format!("{}{link}", self.base))
     }
 
     /// A form sends its empty fields too, and they count as absent.

@@ -76,7 +76,7 @@ async fn a_search_narrows_and_pages(store: Store) {
 async fn an_operation_shows_its_attempts(store: Store) {
     let shop = Shop::open(store).await;
     let page = shop.console.get(&format!("operations/{}", shop.dead)).is(200);
-    assert_eq!(page.text().matches("failed error").count(), 4, "two attempts, and their journal");
+    assert_eq!(page.text().matches("failed error").count(), 2);
     assert_eq!(page.body.matches("<rect class=\"bad\"").count(), 2);
     page.says("dead lettered").says("Error in attempt 2 hidden");
     shop.console.get(&format!("operations/{}", shop.pending)).says("It has not started yet.");

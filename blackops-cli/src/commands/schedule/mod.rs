@@ -117,7 +117,7 @@ async fn scheduler(session: &Session, app: App, timing: &TimingArgs) -> Result<S
 }
 
 /// A schedule has a zone, so here a time needs no offset.
-fn schedule_time(text: &str) -> Result<ScheduleTime, Mistake> {
+pub(crate) fn schedule_time(text: &str) -> Result<ScheduleTime, Mistake> {
     let plain = text.trim().replacen(' ', "T", 1);
     let local = |form| NaiveDateTime::parse_from_str(&plain, form).map(ScheduleTime::Local).ok();
     let time = parse_time(text).ok().map(ScheduleTime::Instant);

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Response};
 use blackops_core::id::OperationId;
+use blackops_core::scheduler::ScheduleSummary;
 use maud::html;
 
 use crate::console::page::{Answer, Page};
@@ -13,9 +14,9 @@ use crate::console::visit::{Visit, link};
 const MOST_MATCHES: usize = 100;
 
 pub(crate) async fn show(visit: Visit) -> Answer<Response> {
-    let (runtime, wanted) = (visit.runtime(), visit.get("q").unwrap_or_default().to_lowercase());
-    let go =
-        |path: &str| Ok(Redirect::to(&format!("{}{path}", visit.location.base)).into_response());
+    let (runtime, typed) = (visit.runtime(), visit.get("q").unwrap_or_default());
+    let wanted = typed.to_lowercase();
+    let go = |path: &str| Ok(visit.location.redirect(path).into_response());
     if let Ok(id) = wanted.parse::<OperationId>() {
         return go(&format!("operations/{id}"));
     }
@@ -34,7 +35,15 @@ pub(crate) async fn show(visit: Visit) -> Answer<Response> {
     for name in runtime.used_queues().await? {
         matches.insert((name.clone(), "queue", format!("queues/{name}")));
     }
-    matches.retain(|(name, ..)| name.contains(&wanted));
+    // There may be very many run-time schedules, so those are found by the start of their names.
+    if typed.contains(':') {
+        let exact = runtime.schedule(typed).await.ok();
+        let following = runtime.schedule_page(Some(typed), MOST_MATCHES).await?.schedules;
+        for ScheduleSummary { name, .. } in exact.into_iter().chain(following) {
+            matches.insert((name.clone(), "schedule", format!("schedules/{name}")));
+        }
+    }
+    matches.retain(|(name, ..)| name.to_lowercase().contains(&wanted));
     if let (1, Some((.., path))) = (matches.len(), matches.first()) {
         return go(path);
     }

@@ -9,5 +9,7 @@ pub(super) mod operation;
 pub(super) mod operations;
 pub(super) mod overview;
 pub(super) mod queues;
+pub(super) mod schedule;
+pub(super) mod schedules;
 mod tree;
 pub(super) mod workers;

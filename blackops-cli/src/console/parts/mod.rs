@@ -3,6 +3,7 @@
 pub(super) mod chart;
 pub(super) mod forms;
 pub(super) mod listing;
+pub(super) mod slots;
 pub(super) mod text;
 pub(super) mod waterfall;
 
@@ -25,9 +26,9 @@ pub(super) fn tone(word: &str) -> &'static str {
         "completed" | "alive" | "active" | "recorded" => "good",
         "running" | "started" => "busy",
         "waiting" => "asleep",
-        "retry_scheduled" | "retrying" | "parked" | "paused" | "silent" => "warn",
+        "retry_scheduled" | "retrying" | "parked" | "paused" | "silent" | "blocked" => "warn",
+        "overdue" | "cursor_ahead" => "bad",
         "failed" | "dead_lettered" | "rejected" | "timed_out" | "application_error" => "bad",
-        _ if word.starts_with("skipped") => "warn",
         _ => "idle",
     }
 }
