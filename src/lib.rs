@@ -101,6 +101,11 @@ pub mod testing {
 }
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/schedules.md")]
+#[doc = include_str!("../docs/run-time-schedules.md")]
+struct ScheduleManual;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/queue.md")]
 struct QueueManual;
 

@@ -9,7 +9,7 @@ use bench_harness::Call;
 use bench_schedule_set::{DEFERRED, INLINE};
 use serde::Deserialize;
 
-use crate::cases::{due, idle, outage};
+use crate::cases::{due, idle, outage, punctual, run_time};
 use crate::store::Store;
 
 #[derive(Deserialize)]
@@ -25,6 +25,11 @@ enum Case {
     Inline1000,
     Outage,
     Idle,
+    DaemonInline,
+    DaemonDeferred,
+    RunTimeAlone,
+    RunTimeFew,
+    RunTimeMany,
 }
 
 #[tokio::main]
@@ -38,6 +43,11 @@ async fn main() -> Result<()> {
         Case::Inline1000 => due::measure(&store, &INLINE[..1000]).await?,
         Case::Outage => outage::measure(&store).await?,
         Case::Idle => idle::measure(&store).await?,
+        Case::DaemonInline => punctual::measure(&store, &INLINE[..1000]).await?,
+        Case::DaemonDeferred => punctual::measure(&store, &DEFERRED[..1000]).await?,
+        Case::RunTimeAlone => run_time::measure(&store, 100, 100).await?,
+        Case::RunTimeFew => run_time::measure(&store, 100_000, 100).await?,
+        Case::RunTimeMany => run_time::measure(&store, 100_000, 10_000).await?,
     };
     println!("{figures}");
     Ok(())

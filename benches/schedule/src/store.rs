@@ -38,6 +38,16 @@ impl Store {
         Ok(literal(minute))
     }
 
+    /// Makes the present minute due for the run-time schedules that `condition` picks.
+    pub async fn make_due(&self, condition: &str) -> Result<()> {
+        let minute = steady_minute().await?;
+        let (cursor, next) = (literal(minute - TimeDelta::minutes(1)), literal(minute));
+        let update = format!(
+            "UPDATE blackops.schedule_states SET cursor_at = {cursor}, next_at = {next} WHERE {condition}"
+        );
+        self.run(&update).await.map(drop)
+    }
+
     /// Checks the number of rows in `rows`, which is a table with an optional `WHERE`.
     pub async fn expect(&self, rows: &str, expected: usize) -> Result<()> {
         let found = self.run(&format!("SELECT count(*) FROM blackops.{rows}")).await?;

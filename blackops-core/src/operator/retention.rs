@@ -198,9 +198,15 @@ impl Purge {
 
     async fn skips(&mut self, watch: &(impl Fn(Headway) + Sync)) -> Fallible<()> {
         let Some(period) = self.retention.completed else { return Ok(()) };
-        let mut tx = self.store.read().await?;
-        let names = tx.schedule_names().await?;
-        tx.commit().await?;
+        let (mut names, mut last) = (Vec::new(), Some(String::new()));
+        while let Some(after) = last {
+            let mut tx = self.store.read().await?;
+            let page = tx.schedules_after(&after, self.now - period, BATCH).await?;
+            tx.commit().await?;
+            last = page.last().map(|(name, _)| name.clone());
+            names
+                .extend(page.into_iter().filter_map(|(name, has_skips)| has_skips.then_some(name)));
+        }
         for name in names {
             let mut after = DateTime::UNIX_EPOCH;
             loop {

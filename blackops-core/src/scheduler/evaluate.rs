@@ -1,8 +1,10 @@
 //! Records slots and moves cursors, for many schedules in one transaction.
 
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use tokio::time::Instant;
 
 use super::ScheduleReport;
 use super::plan::{Calendars, Plan};
@@ -25,6 +27,11 @@ const SLOTS_PER_TRANSACTION: usize = 20_000;
 
 /// How many run-time schedules one transaction takes. Replicas share out the rest.
 const DUE_PER_TRANSACTION: usize = 2500;
+
+/// How soon, and how often, a run looks again for due schedules that somebody had locked. That may
+/// be an edit or a trigger, which evaluates nothing.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(100);
+const MAX_LOOKS: u32 = 50;
 
 /// Takes the place of [`MAX_MISFIRES`] for run-time schedules, of which there may be very many.
 const MAX_RUN_TIME_MISFIRES: usize = 1000;
@@ -59,15 +66,30 @@ pub(super) struct Evaluator {
     held: HashMap<String, Option<Plan>>,
     /// Run-time schedules may be due.
     more_due: bool,
+    /// When to look again for run-time schedules that were locked.
+    pub look_again_at: Option<Instant>,
+    looks: u32,
     types: Vec<&'static str>,
     calendars: Calendars,
 }
 
 impl Evaluator {
     pub(super) fn new(runtime: Runtime, tally: Tally) -> Self {
-        let (minute, declared, held, more_due, calendars) = Default::default();
+        let (minute, declared, held, more_due, look_again_at, looks, calendars) =
+            Default::default();
         let types = runtime.registry().schedulable();
-        Self { runtime, tally, minute, declared, held, more_due, types, calendars }
+        Self {
+            runtime,
+            tally,
+            minute,
+            declared,
+            held,
+            more_due,
+            look_again_at,
+            looks,
+            types,
+            calendars,
+        }
     }
 
     /// `held` are not evaluated until they are released.
@@ -87,6 +109,15 @@ impl Evaluator {
         self.more_due |= name.contains(':');
     }
 
+    /// Waits for `look_again_at`. It is safe to cancel.
+    pub(super) async fn look_again(&mut self) {
+        if let Some(time) = self.look_again_at {
+            tokio::time::sleep_until(time).await;
+            (self.look_again_at, self.more_due) = (None, true);
+            self.looks += 1;
+        }
+    }
+
     pub(super) fn is_behind(&self) -> bool {
         !self.declared.is_empty() || self.more_due
     }
@@ -95,7 +126,8 @@ impl Evaluator {
     pub(super) async fn step(&mut self, report: &mut ScheduleReport) -> Fallible<Vec<Pending>> {
         let runtime = self.runtime.clone();
         let mut tx = runtime.store().write().await?;
-        let (mut batch, cursors) = match self.declared.is_empty() {
+        let at_run_time = self.declared.is_empty();
+        let (mut batch, cursors) = match at_run_time {
             true => self.lock_due(&mut tx, report).await?,
             false => {
                 let mut batch = std::mem::take(&mut self.declared);
@@ -106,6 +138,11 @@ impl Evaluator {
             }
         };
         let done = evaluate(&mut tx, self.minute, &mut batch, &cursors).await?;
+        if at_run_time && !self.more_due && self.looks < MAX_LOOKS && done.unfinished.is_empty() {
+            let held = self.held.keys().map(String::as_str).collect();
+            let locked = tx.any_due(&self.types, self.minute, held).await?;
+            self.look_again_at = locked.then(|| Instant::now() + LOOK_AGAIN_AFTER);
+        }
         tx.commit().await?;
 
         for behind in batch {

@@ -130,6 +130,8 @@ impl Run {
                 let _ = dispatched.send(());
             }
             let quarantine = self.runtime.0.quarantine.clone();
+            let (is_done, looks_again) = (self.is_done(), self.evaluator.look_again_at.is_some());
+            let has_more = self.evaluator.is_behind() || !self.turns.is_empty();
             tokio::select! {
                 biased;
                 Some(checked) = self.checking.next() => {
@@ -139,8 +141,9 @@ impl Run {
                 Ok(permit) = quarantine.acquire_owned(), if !self.suspects.is_empty() => {
                     self.resume_suspect(permit).await?;
                 }
-                () = self.runner.changed(), if !self.is_done() => self.settle().await?,
-                () = std::future::ready(()), if self.evaluator.is_behind() || !self.turns.is_empty() => {}
+                () = self.runner.changed(), if !is_done => self.settle().await?,
+                () = self.evaluator.look_again(), if looks_again => {}
+                () = std::future::ready(()), if has_more => {}
                 else => break,
             }
         }

@@ -79,7 +79,7 @@ fn by_name(cursors: Vec<Cursor>) -> HashMap<String, Cursor> {
     cursors.into_iter().map(|cursor| (cursor.name.clone(), cursor)).collect()
 }
 
-impl Tx<'_> {
+impl<'s> Tx<'s> {
     pub(crate) async fn cursors(
         &mut self,
         names: &[&str],
@@ -123,14 +123,39 @@ impl Tx<'_> {
         except: Vec<&str>,
         limit: usize,
     ) -> Fallible<Vec<Cursor>> {
-        let due = select(Values::With).then(
+        let due = self.due(select(Values::With), types, minute, except);
+        self.fetch(due.then("{ FOR UPDATE SKIP LOCKED}").bind(limit), Cursor::read).await
+    }
+
+    /// Whether [`lock_due`](Self::lock_due) has left any.
+    pub(crate) async fn any_due(
+        &mut self,
+        types: &[&str],
+        minute: DateTime<Utc>,
+        except: Vec<&str>,
+    ) -> Fallible<bool> {
+        let due = self.due(select(Values::Without), types, minute, except);
+        Ok(!self.fetch(due.bind(1u32), |_| Ok(())).await?.is_empty())
+    }
+
+    /// Takes its limit next. The namespace is hidden from the planner, which might walk the key for it.
+    fn due<'a>(
+        &self,
+        select: Sql<'a>,
+        types: &[&'a str],
+        minute: DateTime<Utc>,
+        except: Vec<&'a str>,
+    ) -> Sql<'a>
+    where
+        's: 'a,
+    {
+        let due = select.then(
             "WHERE operation_type IN ? AND next_at <= ? AND namespace || '' = ?
-               AND NOT (schedule_name IN ?) LIMIT ? {FOR UPDATE SKIP LOCKED}",
+               AND NOT (schedule_name IN ?) LIMIT ?",
         );
         // An empty list would keep the statement from being sent.
         let except = except.into_iter().chain([""]);
-        let due = due.list(types.iter().copied()).bind(minute).bind(self.namespace());
-        self.fetch(due.list(except).bind(limit), Cursor::read).await
+        due.list(types.iter().copied()).bind(minute).bind(self.namespace()).list(except)
     }
 
     /// The earliest time at which a run-time schedule of the type needs looking at.

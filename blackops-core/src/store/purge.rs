@@ -86,9 +86,21 @@ impl Tx<'_> {
         self.execute(delete.bind(self.namespace()).table(slots)).await
     }
 
-    pub(crate) async fn schedule_names(&mut self) -> Fallible<Vec<String>> {
-        let names = sql("SELECT schedule_name FROM blackops.schedule_states WHERE namespace = ?");
-        self.fetch(names.bind(self.namespace()), Row::get).await
+    /// The next schedules in order of name, each with whether it has a skipped slot up to `cutoff`.
+    pub(crate) async fn schedules_after(
+        &mut self,
+        after: &str,
+        cutoff: DateTime<Utc>,
+        limit: usize,
+    ) -> Fallible<Vec<(String, bool)>> {
+        let names = sql("SELECT schedule_name, (
+                             SELECT 1 FROM blackops.schedule_occurrences
+                             WHERE schedule_name = s.schedule_name AND scheduled_at <= ?
+                               AND namespace = s.namespace AND operation_id IS NULL LIMIT 1) IS NOT NULL
+                         FROM blackops.schedule_states s WHERE schedule_name > ? AND namespace = ?
+                         ORDER BY schedule_name LIMIT ?");
+        let names = names.bind(cutoff).bind(after).bind(self.namespace()).bind(limit);
+        self.fetch(names, |row| Ok((row.get()?, row.get()?))).await
     }
 
     /// The next slots of a schedule that were skipped, and recorded before `cutoff`.

@@ -128,20 +128,42 @@ async fn a_run_time_schedule_is_created_changed_and_deleted(store: Store) {
     site.fixture("schedule delete leap.inline --json").run().await.misconfigured("is declared at");
 }
 
-async fn an_unreadable_schedule_stops_no_other(store: Store) {
-    let site = Site::migrated(store).await;
-    for name in ["job.deferred:bad", "job.deferred:good"] {
-        create(&site, name).run().await.ok();
+async fn make_due(site: &Site, names: [&str; 2]) {
+    for name in names {
+        create(site, name).run().await.ok();
     }
     let due = leap_day(0).format("%FT%T%.6fZ");
     site.sql(&format!(
         "UPDATE blackops.schedule_states SET cursor_at = '{due}', next_at = '{due}'"
     ))
     .await;
+}
+
+async fn an_unreadable_schedule_stops_no_other(store: Store) {
+    let site = Site::migrated(store).await;
+    make_due(&site, ["job.deferred:bad", "job.deferred:good"]).await;
     site.sql("UPDATE blackops.schedule_states SET timezone = 'Mars/Olympus' WHERE schedule_name LIKE '%bad'").await;
     let run = site.fixture("schedule run --json").schedules("job.deferred").run().await;
     let report = run.exits(1).says("`job.deferred:bad` cannot run").json();
     assert_eq!([&report["accepted"], &report["failed"]], [1, 1]);
+}
+
+#[tokio::test]
+#[cfg_attr(not(feature = "postgres"), ignore = "PostgreSQL is left out; run scripts/test")]
+async fn a_schedule_that_is_locked_at_its_slot_holds_up_no_other_and_then_runs() {
+    let site = Site::with_own_database(Store::Postgres);
+    site.migrate().await;
+    make_due(&site, ["job.deferred:locked", "job.deferred:free"]).await;
+    let mut connection = sqlx::PgConnection::connect(&site.url).await.unwrap();
+    let mut tx = connection.begin().await.unwrap();
+    let lock =
+        "SELECT 1 FROM blackops.schedule_states WHERE schedule_name LIKE '%locked' FOR UPDATE";
+    sqlx::query(lock).execute(&mut *tx).await.unwrap();
+
+    let run = site.fixture("schedule run --json").schedules("job.deferred").spawn();
+    until("the other is claimed", async || !site.sql(STATES).await.is_empty()).await;
+    tx.commit().await.unwrap();
+    assert_eq!(run.finish().await.ok()["accepted"], 2);
 }
 
 async fn edits_follow_the_callers_transaction(store: Store) {

@@ -15,12 +15,14 @@ use super::{minutes_run, reason, status};
 use crate::engine::script::{Gate, Move, Script, states, tick};
 use crate::support::{Store, minutes, time};
 
-/// The key, the value and the slot of each report.
+/// The key, the value and the slot of a report.
+type Delivery = (String, String, DateTime<Utc>);
+
 #[derive(Clone, Default)]
-struct Sent(Arc<Mutex<Vec<(String, String, DateTime<Utc>)>>>);
+struct Sent(Arc<Mutex<Vec<Delivery>>>);
 
 impl Sent {
-    fn take(&self) -> Vec<(String, String, DateTime<Utc>)> {
+    fn take(&self) -> Vec<Delivery> {
         std::mem::take(&mut self.0.lock().unwrap())
     }
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use bench_harness::Tally;
-use bench_schedule_set::Schedule;
+use bench_schedule_set::{Delays, Schedule};
 use blackops::{App, Database};
 use serde_json::{Value, json};
 
@@ -29,7 +29,8 @@ pub async fn measure(store: &Store, schedules: &[Schedule]) -> Result<Value> {
     let app = schedules.iter().fold(App::new(), |app, schedule| (schedule.add_to)(app));
     let names: Vec<_> = schedules.iter().map(|schedule| schedule.name).collect();
     store.place_cursors(&names, 1).await?;
-    let runtime = app.provide(tally.clone()).connect(Database::from_url(&store.url)?).await?;
+    let app = app.provide(tally.clone()).provide(Delays::default());
+    let runtime = app.connect(Database::from_url(&store.url)?).await?;
     if store.is_postgres() {
         store.run("SELECT count(*) FROM pg_stat_statements_reset()").await?;
     }

@@ -3,3 +3,5 @@
 pub mod due;
 pub mod idle;
 pub mod outage;
+pub mod punctual;
+pub mod run_time;
