@@ -41,6 +41,10 @@ pub use blackops_core::worker::{Worker, WorkerReport};
 pub use blackops_macros::Inject;
 /// `#[authorize(ReportPolicy)]`: asks a [`Policy`] at acceptance and before every attempt.
 pub use blackops_macros::authorize;
+/// `#[contract(namespace = "billing", endpoint = "billing", service = "invoices", operation =
+/// "create", request = NewInvoice, response = Invoice, error = Refusal)]`: makes a struct a
+/// [`service::Contract`]. A type that is left out is `()`.
+pub use blackops_macros::contract;
 /// `#[deferred]`: accepts the operation durably, for a worker to run at least once.
 ///
 /// The optional keys are `queue`, `priority`, `max_attempts`, `backoff`, `max_backoff` and
@@ -64,6 +68,12 @@ pub use blackops_macros::schedulable;
 /// The optional keys are `catch_up`, `max_lateness`, `overlap` and `dst_gap`.
 pub use blackops_macros::scheduled_by;
 
+/// `restrict!(namespace = "billing", endpoint = "billing", allow = ["shop"]);`: lets only these
+/// namespaces through to an endpoint or, with `service = "…"`, to one of its services.
+pub use blackops_macros::restrict;
+/// `#[serves(CreateInvoice, allow = ["shop"])]`: makes a deferred operation or a workflow the
+/// handler of a contract. [`service`] has the other keys.
+pub use blackops_macros::serves;
 /// `#[signal("payment.received")]`: makes a serde type a [`workflow::Signal`].
 pub use blackops_macros::signal;
 /// `#[workflow]`: on a struct, makes the operation a [`workflow::Workflow`], with the keys of
@@ -79,6 +89,16 @@ pub mod workflow {
     };
 }
 
+#[doc = include_str!("../docs/services.md")]
+pub mod service {
+    pub use blackops_core::service::{
+        CallError, CallErrorKind, CallFilter, CallId, CallOutcome, CallPage, CallPolicy,
+        CallStatus, Caller, CatalogChange, CatalogEntry, Circuit, Contract, HandlerFailure, Mode,
+        Published, Reply, Serves, ServiceCall, Unreachable, Untyped,
+    };
+    pub use blackops_core::workflow::{Call, wait};
+}
+
 #[cfg(feature = "console")]
 #[doc = include_str!("../docs/console.md")]
 pub mod console {
@@ -87,11 +107,12 @@ pub mod console {
 
 /// What a file of handlers needs.
 pub mod prelude {
+    pub use crate::service::Serves;
     pub use crate::workflow::{Flow, StepError, Workflow, WorkflowError};
     pub use crate::{
         Actor, App, Category, Decision, ExecutionContext, Handler, Inject, ManualActorProvider,
-        Policy, Rejection, ScheduleContext, ScheduledActorProvider, authorize, deferred, limit,
-        operation, schedulable, scheduled_by, signal, workflow,
+        Policy, Rejection, ScheduleContext, ScheduledActorProvider, authorize, contract, deferred,
+        limit, operation, schedulable, scheduled_by, serves, signal, workflow,
     };
 }
 
@@ -116,5 +137,8 @@ pub mod __private {
     pub use blackops_core::app::services::Need;
     pub use blackops_core::inventory;
     pub use blackops_core::rules::retry::RetryPolicy;
+    pub use blackops_core::service::contract::{
+        CallSite, Named, NoContract, Offer, Restriction, address_of,
+    };
     pub use blackops_core::workflow::SignalRegistration;
 }

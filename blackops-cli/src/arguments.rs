@@ -16,6 +16,7 @@ use crate::commands::maintenance::Maintenance;
 use crate::commands::operator::{Retry, Search};
 use crate::commands::queue::Queue;
 pub(crate) use crate::commands::schedule::Schedule;
+use crate::commands::service::Service;
 use crate::commands::worker::Worker;
 use crate::commands::workflow::Workflow;
 use crate::completions::Shell;
@@ -77,6 +78,9 @@ pub(crate) enum Command {
     /// Start, signal and look into workflows
     #[command(subcommand)]
     Workflow(Workflow),
+    /// Publish service operations, and look into calls
+    #[command(subcommand)]
+    Service(Service),
     /// Look at, pause and limit queues
     #[command(subcommand)]
     Queue(Queue),

@@ -66,7 +66,9 @@ impl From<RuntimeError> for Failure {
             RuntimeError::Configuration(text) | RuntimeError::Input(text) => {
                 Self::Configuration(text)
             }
-            RuntimeError::NotFound(_) => Self::NotFound(error.to_string()),
+            RuntimeError::NotFound(_) | RuntimeError::NoSuchCall(_) => {
+                Self::NotFound(error.to_string())
+            }
             RuntimeError::Ended { .. } => Self::Refused("ended", error.to_string()),
             RuntimeError::Rejected { .. } => Self::Refused("rejected", error.to_string()),
             RuntimeError::KeyConflict { .. } => Self::Refused("key_conflict", error.to_string()),

@@ -21,6 +21,8 @@ pub(crate) struct Manifest {
     /// From the manifest's folder if the binary is near it, so that the project can be moved.
     binary: PathBuf,
     operations: Vec<Value>,
+    #[serde(default)]
+    catalog: Vec<Value>,
 }
 
 /// The registry, in order of type. Source places are left out: moving code changes nothing.
@@ -62,8 +64,18 @@ pub(crate) fn describe(registry: &Registry) -> Vec<Value> {
     describe.collect()
 }
 
-fn build_id(operations: &[Value]) -> String {
-    let hash = Sha256::digest(serde_json::to_vec(operations).unwrap_or_default());
+/// The service operations and restrictions, in order of address.
+fn catalog(registry: &Registry) -> Vec<Value> {
+    let describe = registry.catalog.iter().map(|it| match it.operation_type() {
+        Some(handler) => json!({ "address": it.address, "type": handler, "policy": it.policy }),
+        None => json!({ "address": it.address, "allow": it.policy.allow }),
+    });
+    describe.collect()
+}
+
+fn build_id(operations: &[Value], catalog: &[Value]) -> String {
+    let hash =
+        Sha256::digest(serde_json::to_vec(&[operations, catalog].concat()).unwrap_or_default());
     hash.iter().take(16).map(|byte| format!("{byte:02x}")).collect()
 }
 
@@ -86,12 +98,13 @@ impl Manifest {
             let project = folder.parent().filter(|project| project.parent().is_some());
             let near = project.and_then(|project| binary.strip_prefix(project).ok());
             let binary = near.map_or(binary.clone(), |near| Path::new("..").join(near));
-            let operations = describe(registry);
+            let (operations, catalog) = (describe(registry), catalog(registry));
             let manifest = Self {
                 schema_version: SCHEMA_VERSION,
-                build_id: build_id(&operations),
+                build_id: build_id(&operations, &catalog),
                 binary,
                 operations,
+                catalog,
             };
 
             // Not a private temporary file: a cron job may read it as another user.
@@ -126,14 +139,15 @@ impl Manifest {
     }
 
     pub(crate) fn require_current(path: &Path, registry: &Registry) -> Result<(), Failure> {
-        let (manifest, operations) = (Self::read(path)?, describe(registry));
-        if manifest.build_id != build_id(&operations) {
+        let (manifest, operations, catalog) =
+            (Self::read(path)?, describe(registry), catalog(registry));
+        if manifest.build_id != build_id(&operations, &catalog) {
             return Err(unusable(
                 path,
                 "is stale: the application has changed since it was written",
             ));
         }
-        if manifest.operations != operations {
+        if (manifest.operations, manifest.catalog) != (operations, catalog) {
             return Err(unusable(path, "is damaged"));
         }
         Ok(())

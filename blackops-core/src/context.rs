@@ -13,9 +13,12 @@ use crate::authorization::Actor;
 use crate::client::Client;
 use crate::clock::Reading;
 use crate::error::{Fallible, RuntimeError};
+use crate::handler::{Error, Rejection, Result};
 use crate::id::OperationId;
 use crate::interrupt::Interrupt;
+use crate::rules::lifecycle::{Cause, Report};
 use crate::rules::limit::Gate;
+use crate::service::Caller;
 use crate::trace::TraceContext;
 use crate::transaction::Slot;
 use crate::word::words;
@@ -37,7 +40,7 @@ pub struct ScheduleContext {
 
 words! {
     /// What made an occurrence of a schedule.
-    #[derive(Default, Deserialize)]
+    #[derive(Default)]
     #[non_exhaustive]
     pub enum SlotSource {
         /// Its slot came.
@@ -121,6 +124,8 @@ pub(crate) struct Origin {
     /// The workflow that caused it waits for its end.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub awaited: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<Box<Caller>>,
 }
 
 impl Origin {
@@ -219,6 +224,11 @@ impl ExecutionContext {
         self.origin.schedule.as_ref()
     }
 
+    /// The call, on an operation that serves one. `None` on its children.
+    pub fn caller(&self) -> Option<&Caller> {
+        self.origin.caller.as_deref()
+    }
+
     /// The W3C trace context that the operation was enqueued with.
     pub fn trace_context(&self) -> Option<&TraceContext> {
         self.origin.trace.as_ref()
@@ -239,6 +249,21 @@ impl ExecutionContext {
             Some(live) => live.interrupt.raised().await,
             None => std::future::pending().await,
         }
+    }
+
+    /// The checks of a call that its caller could not make: the handler's validation, and that it is
+    /// not too late to begin.
+    pub(crate) fn check_call(
+        &self,
+        validate: impl FnOnce() -> Result<(), Rejection>,
+    ) -> Result<()> {
+        let (Some(caller), Some(live)) = (self.caller(), &self.live) else { return Ok(()) };
+        // An operator's retry has the caller too, but no deadline binds it.
+        let deadline = caller.call_deadline_at.filter(|_| caller.service_call_id.0 == self.id);
+        if deadline.is_some_and(|at| at <= self.client.store().clock().now(live.reading)) {
+            return Err(Error::reported(Report::Failed(Cause::Cancelled, None)));
+        }
+        Ok(validate()?)
     }
 
     /// The origin of an operation that this one enqueues.

@@ -4,6 +4,7 @@ use crate::handler::Rejection;
 use crate::id::OperationId;
 use crate::mistake::Mistake;
 use crate::rules::lifecycle::State;
+use crate::service::CallId;
 
 /// Why BlackOps could not do what it was asked. The text never holds values, SQL or credentials.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -21,6 +22,9 @@ pub enum RuntimeError {
     /// No operation has this id.
     #[error("no operation has the id {0}")]
     NotFound(OperationId),
+    /// This namespace neither made nor received a call with this id.
+    #[error("no call of this namespace has the id {0}")]
+    NoSuchCall(CallId),
     /// Validation, the policy or the handler refused the operation. It is on record as `rejected`.
     #[error("the operation {id} was {rejection}")]
     Rejected {

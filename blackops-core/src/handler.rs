@@ -53,7 +53,7 @@ pub struct Error(Kind);
 enum Kind {
     Rejected(Rejection),
     Snoozed(Duration),
-    /// A workflow has decided how its claim ends.
+    /// A workflow, or the handler of a call, has decided how its claim ends.
     Reported(Box<Report>),
     Failed(Cause, Box<dyn StdError + Send + Sync>),
 }
@@ -114,7 +114,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Kind::Rejected(rejection) => rejection.fmt(f),
-            Kind::Reported(_) => f.write_str("the workflow has no outcome yet"),
+            Kind::Reported(_) => f.write_str("the operation has no outcome"),
             Kind::Snoozed(wait) => write!(f, "snoozed for {wait:?}"),
             Kind::Failed(_, error) => {
                 write!(f, "{error}")?;

@@ -12,6 +12,8 @@ pub enum Name {
     Queue,
     Namespace,
     Signal,
+    /// An endpoint, a service, or an operation of one.
+    Service,
 }
 
 impl Name {
@@ -22,6 +24,7 @@ impl Name {
             Self::Queue => ("queue name", "_-", "mail.bulk"),
             Self::Namespace => ("namespace", "_-", "billing"),
             Self::Signal => ("signal name", "_", "payment.received"),
+            Self::Service => ("part of an address", "_-", "invoices"),
         };
         if name.len() > MAX_LENGTH {
             return Err(Mistake::new(
@@ -41,7 +44,9 @@ impl Name {
         let alphabet = match self {
             Self::Schedule => "lower-case letters and digits",
             Self::OperationType | Self::Signal => "lower-case letters, digits and `_`",
-            Self::Queue | Self::Namespace => "lower-case letters, digits, `_` and `-`",
+            Self::Queue | Self::Namespace | Self::Service => {
+                "lower-case letters, digits, `_` and `-`"
+            }
         };
         Err(Mistake::new(
             format!("invalid {noun} {}", quoted(name)),

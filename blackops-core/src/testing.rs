@@ -18,7 +18,10 @@ use crate::journal::Inspection;
 use crate::rules::lifecycle::Strategy;
 use crate::runtime::Runtime;
 use crate::scheduler::ScheduleReport;
+use crate::service::Contract;
+use crate::service::stub::Stub;
 use crate::store::Database;
+use crate::sync::Lock;
 use crate::task::{Task, Timing};
 use crate::worker::WorkerReport;
 
@@ -31,6 +34,8 @@ pub struct TestApp {
     runtime: Runtime,
     database: Database,
     clock: watch::Sender<DateTime<Utc>>,
+    /// The applications that have joined it, and stubs.
+    others: Lock<Vec<Runtime>>,
     /// Holds the file on SQLite. Without it, there is a PostgreSQL schema to remove.
     folder: Option<TempDir>,
 }
@@ -74,13 +79,41 @@ impl TestApp {
         database.clock = Clock::Manual(clock.clone());
         database.migrate().await?;
         let runtime = Runtime::open(registry, database.clone()).await?;
-        Ok(Self { runtime, database, clock, folder })
+        runtime.publish(false).await?;
+        Ok(Self { runtime, database, clock, others: Lock::default(), folder })
     }
 
     /// The database and its clock. Connect another [`App`] to it to stand for another process, or
     /// for the next version of this one.
     pub fn database(&self) -> Database {
         self.database.clone()
+    }
+
+    /// Connects the application of another namespace, and publishes what it serves. From then on
+    /// [`run_worker`](Self::run_worker) and [`run_for`](Self::run_for) run a worker of it too.
+    ///
+    /// # Errors
+    ///
+    /// If the application is misconfigured, or the database fails.
+    pub async fn join(&self, app: App) -> Result<Runtime, RuntimeError> {
+        let runtime = app.connect(self.database()).await?;
+        runtime.publish(true).await?;
+        self.others.lock().push(runtime.clone());
+        Ok(runtime)
+    }
+
+    /// Serves a contract with `reply`, in place of its handler or of an earlier stub. Calls to it
+    /// go through the real boundary, which allows every caller and has no limits.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails.
+    pub async fn stub<C: Contract>(
+        &self,
+        reply: impl Fn(C::Request) -> Result<C::Response, C::Error> + Send + Sync + 'static,
+    ) -> Result<(), RuntimeError> {
+        self.others.lock().retain(|other| other.registry().get(C::ADDRESS).is_none());
+        self.join(Stub::<C>::app(reply)).await.map(drop)
     }
 
     /// The manual clock's time.
@@ -107,13 +140,24 @@ impl TestApp {
         self.scheduler().run_once().await
     }
 
-    /// Does what `worker run --until-idle` does.
+    /// Does what `worker run --until-idle` does, in turn with any applications that have joined,
+    /// until all are idle. The report is of this one.
     ///
     /// # Errors
     ///
     /// If the database fails.
     pub async fn run_worker(&self) -> Result<WorkerReport, RuntimeError> {
-        self.worker().until_idle().start().await
+        let (mut report, others) = (WorkerReport::default(), self.others.lock().clone());
+        loop {
+            report = report.plus(self.worker().until_idle().start().await?);
+            let mut quiet = true;
+            for other in &others {
+                quiet &= other.worker().until_idle().start().await? == WorkerReport::default();
+            }
+            if quiet {
+                return Ok(report);
+            }
+        }
     }
 
     /// Runs schedules and a worker while `duration` passes, jumping from each due time to the next.
@@ -136,18 +180,25 @@ impl TestApp {
 
     async fn next_due(&self) -> Result<Option<DateTime<Utc>>, RuntimeError> {
         let schedulable = self.registry().schedulable();
-        let heads = self.store().run(|store| async move {
+        let times = self.store().run(|store| async move {
             let mut tx = store.read().await?;
-            let heads = tx.heads().await?;
-            let mut wakes = Vec::new();
+            let mut times = Vec::from_iter(tx.next_call_deadline().await?);
             for operation_type in schedulable {
-                wakes.extend(tx.next_wake(operation_type).await?);
+                times.extend(tx.next_wake(operation_type).await?);
             }
-            tx.commit().await.map(|()| (heads, wakes))
+            tx.commit().await.map(|()| times)
         });
-        let (heads, mut times) = heads.await?;
-        let queued = heads.into_iter().filter(|it| it.lane.strategy() == Strategy::Deferred);
-        times.extend(queued.map(|head| head.due_at));
+        let (mut times, others) = (times.await?, self.others.lock().clone());
+        for runtime in others.iter().chain([&self.runtime]) {
+            let heads = runtime.store().run(|store| async move {
+                let mut tx = store.read().await?;
+                let heads = tx.heads().await?;
+                tx.commit().await.map(|()| heads)
+            });
+            let queued =
+                heads.await?.into_iter().filter(|it| it.lane.strategy() == Strategy::Deferred);
+            times.extend(queued.map(|head| head.due_at));
+        }
         for (_, entry) in self.registry().schedules() {
             times.extend(entry.calendar()?.after(self.now()).next());
         }
@@ -190,10 +241,13 @@ impl Drop for TestApp {
     fn drop(&mut self) {
         let (runtime, database, on_postgres) =
             (self.runtime.clone(), self.database(), self.folder.is_none());
+        let others = std::mem::take(&mut *self.others.lock());
         let (done, wait) = std::sync::mpsc::channel::<()>();
         // The engine has a thread of its own, so this cannot deadlock the test's runtime.
         let _ = engine::spawn(async move {
-            runtime.close().await;
+            for runtime in others.iter().chain([&runtime]) {
+                runtime.close().await;
+            }
             if on_postgres {
                 let _ = database.drop_schema().await;
             }

@@ -18,10 +18,11 @@ pub(crate) enum Kind {
     Authorize,
     Limit,
     Workflow,
+    Serves,
 }
 
 impl Kind {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 8] = [
         Self::Operation,
         Self::ScheduledBy,
         Self::Schedulable,
@@ -29,6 +30,7 @@ impl Kind {
         Self::Authorize,
         Self::Limit,
         Self::Workflow,
+        Self::Serves,
     ];
 
     pub(crate) fn name(self) -> &'static str {
@@ -40,6 +42,7 @@ impl Kind {
             Self::Authorize => "authorize",
             Self::Limit => "limit",
             Self::Workflow => "workflow",
+            Self::Serves => "serves",
         }
     }
 

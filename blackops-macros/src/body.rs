@@ -6,6 +6,7 @@ use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::quote;
 
 use crate::arguments::Errors;
+use crate::call_sites;
 
 const CLOCK: (&str, &str) = ("reads the system clock", "use `flow.now()`");
 const SLEEP: (&str, &str) = (
@@ -35,8 +36,9 @@ pub(crate) fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
     }
     check(item.clone(), &mut errors);
     let mut trees: Vec<_> = item.into_iter().collect();
+    let workflow = call_sites::implementor(&trees);
     if let Some(TokenTree::Group(body)) = trees.last_mut() {
-        let items = body.stream();
+        let items = call_sites::register(body.stream(), workflow.as_ref());
         let mut marked = Group::new(
             Delimiter::Brace,
             quote!(#items const CHECKED_BY_WORKFLOW_ATTRIBUTE: () = ();),

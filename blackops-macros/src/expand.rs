@@ -53,6 +53,8 @@ pub(crate) fn operation(item: &DeriveInput, spec: &Spec, errors: &mut Errors) ->
         quote!(.authorized::<#value, #policy>())
     });
     let limited = spec.limit.as_ref().map(|limit| limited(limit, &value));
+    let (serves, serving) =
+        spec.serves.as_ref().map(|it| it.expand(handler, spec.workflow)).unzip();
     let strategy = if spec.deferred.is_some() { quote!(Deferred) } else { quote!(Inline) };
     let uniqueness = errors.is_empty().then(|| uniqueness(spec));
 
@@ -60,11 +62,12 @@ pub(crate) fn operation(item: &DeriveInput, spec: &Spec, errors: &mut Errors) ->
         #inject
         #uniqueness
         #schedulable_impl
+        #serves
 
         #[automatically_derived]
         impl ::blackops::Operation for #handler {
             fn definition() -> ::blackops::__private::Definition {
-                #definition #ephemeral #deferred #scheduled #schedulable #authorized #limited
+                #definition #ephemeral #deferred #scheduled #schedulable #authorized #limited #serving
             }
         }
 
@@ -82,13 +85,19 @@ pub(crate) fn duration(duration: Duration) -> TokenStream {
     quote!(::core::time::Duration::from_millis(#millis))
 }
 
-fn limited(limit: &Limit, value: &TokenStream) -> TokenStream {
-    let name = limit.name.as_ref().map_or(String::new(), LitStr::value);
-    let concurrency = limit.concurrency.map(Literal::i64_unsuffixed).into_iter();
-    let rate = limit.rate.map(|(count, period)| {
+/// A `Limit`.
+pub(crate) fn bounds(concurrency: Option<i64>, rate: Option<(u32, Duration)>) -> TokenStream {
+    let concurrency = concurrency.map(Literal::i64_unsuffixed).into_iter();
+    let rate = rate.map(|(count, period)| {
         let period = duration(period);
         quote!(.rate(#count, #period))
     });
+    quote!(::blackops::Limit::none() #(.concurrency(#concurrency))* #rate)
+}
+
+fn limited(limit: &Limit, value: &TokenStream) -> TokenStream {
+    let name = limit.name.as_ref().map_or(String::new(), LitStr::value);
+    let bounds = bounds(limit.concurrency, limit.rate);
     let ordered = limit.ordered.then(|| quote!(.ordered()));
     let key = match &limit.key {
         Some(key) => {
@@ -97,7 +106,7 @@ fn limited(limit: &Limit, value: &TokenStream) -> TokenStream {
         }
         None => quote!(|_| ::std::string::String::new()),
     };
-    quote!(.limited(#name, ::blackops::Limit::none() #(.concurrency(#concurrency))* #rate #ordered, #key))
+    quote!(.limited(#name, #bounds #ordered, #key))
 }
 
 fn deferred(deferred: &Deferred) -> TokenStream {

@@ -6,9 +6,12 @@
 mod arguments;
 mod attribute;
 mod body;
+mod call_sites;
+mod contract;
 mod expand;
 mod inject;
 mod schedule;
+mod serves;
 mod signal;
 mod spec;
 
@@ -54,6 +57,21 @@ pub fn workflow(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn signal(arguments: TokenStream, item: TokenStream) -> TokenStream {
     signal::expand(arguments.into(), item.into()).into()
+}
+
+#[proc_macro_attribute]
+pub fn contract(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    contract::expand(&arguments.into(), item.into()).into()
+}
+
+#[proc_macro_attribute]
+pub fn serves(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    attribute::apply(Kind::Serves, arguments.into(), item.into()).into()
+}
+
+#[proc_macro]
+pub fn restrict(arguments: TokenStream) -> TokenStream {
+    serves::restrict(&arguments.into()).into()
 }
 
 #[proc_macro_derive(Inject)]

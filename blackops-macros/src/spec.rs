@@ -10,6 +10,7 @@ use syn::{LitStr, Type};
 use crate::arguments::{Arguments, Errors, Key, span_of, split};
 use crate::attribute::{Attribute, Kind};
 use crate::schedule::{Policies, Schedule, schedulable, schedule};
+use crate::serves::Serves;
 
 /// Whatever was wrong is left out, and has been reported.
 #[derive(Default)]
@@ -22,6 +23,7 @@ pub(crate) struct Spec {
     pub deferred: Option<Deferred>,
     pub policy: Option<Type>,
     pub limit: Option<Limit>,
+    pub serves: Option<Serves>,
 }
 
 pub(crate) struct Limit {
@@ -67,6 +69,7 @@ impl Spec {
                 }
                 Kind::Authorize => spec.policy = policy(attribute, errors),
                 Kind::Limit => spec.limit = Some(limit(attribute, errors)),
+                Kind::Serves => spec.serves = Serves::new(attribute, errors),
             }
         }
 
@@ -85,6 +88,9 @@ impl Spec {
                 "an inline operation cannot wait for a limit",
                 "add `#[deferred]`",
             );
+        }
+        if let Some(serves) = &spec.serves {
+            serves.check_siblings(&spec, errors);
         }
         let unattended = [
             (Kind::ScheduledBy, "scheduled"),
@@ -109,6 +115,7 @@ fn repeated(attribute: &Attribute, errors: &mut Errors) {
     let help = match attribute.kind {
         Kind::ScheduledBy => "an operation has one schedule; give the other a struct of its own",
         Kind::Authorize => "an operation has one policy; let that one ask the other",
+        Kind::Serves => "an operation serves one contract; give the other a struct of its own",
         _ => "remove one of them",
     };
     errors.add(attribute.span, format!("`#[{}]` is given twice", attribute.kind.name()), help);

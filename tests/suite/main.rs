@@ -14,3 +14,4 @@ mod schedule;
 mod workflow;
 
 mod production;
+mod service;

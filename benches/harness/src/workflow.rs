@@ -22,6 +22,12 @@ static TALLY: OnceLock<Tally> = OnceLock::new();
 
 /// A workflow engine, driven through its public API with durability on.
 pub trait Engine: Sized + Send + Sync + 'static {
+    /// How often each workflow calls [`step`].
+    const STEPS_RUN: usize = STEPS.len();
+
+    /// How many steps, children or calls [`recorded`](Self::recorded) finds for each workflow.
+    const STEPS_RECORDED: usize = STEPS.len();
+
     /// Creates the schema and starts whatever runs workflows, with the settings for this many
     /// concurrent callers. It is never timed.
     fn set_up(url: &str, callers: usize) -> impl Future<Output = Result<Self>>;
@@ -94,12 +100,12 @@ pub fn main<E: Engine>() -> Result<()> {
     exit(0)
 }
 
-async fn measure(engine: Arc<impl Engine>, case: Case) -> Result<Value> {
+async fn measure<E: Engine>(engine: Arc<E>, case: Case) -> Result<Value> {
     let (callers, timed) = case.size();
     // The first workflows open connections and prepare statements.
     let (warm_up, timed) = (callers.max(MIN_WARM_UP), scaled(timed)?);
     let total = warm_up + timed;
-    let tally = expect_steps(total * STEPS.len());
+    let tally = expect_steps(total * E::STEPS_RUN);
     call(&engine, callers, 0, warm_up).await?;
 
     let figures = if let Case::Latency = case {
@@ -117,7 +123,7 @@ async fn measure(engine: Arc<impl Engine>, case: Case) -> Result<Value> {
         json!({ "per_second": timed as f64 / started.elapsed().as_secs_f64() })
     };
     tally.check("as a step")?;
-    check_recorded(engine.recorded().await?, total, total * STEPS.len())?;
+    check_recorded(engine.recorded().await?, total, total * E::STEPS_RECORDED)?;
     Ok(figures)
 }
 

@@ -13,6 +13,7 @@ mod operation;
 pub(crate) mod operator;
 pub(crate) mod queue;
 pub(crate) mod schedule;
+pub(crate) mod service;
 pub(crate) mod worker;
 pub(crate) mod workflow;
 
@@ -77,6 +78,7 @@ async fn dispatch(session: &Session, app: App, command: Command) -> Exit {
         Command::Schedule(command) => schedule::run(session, app, command).await,
         Command::Worker(command) => worker::run(session, app, command).await,
         Command::Workflow(command) => workflow::run(session, app, command).await,
+        Command::Service(command) => service::run(session, app, command).await,
         Command::Queue(command) => queue::run(session, app, command).await,
         Command::Maintenance(command) => maintenance::run(session, app, command).await,
         Command::Operation(command) => match command {

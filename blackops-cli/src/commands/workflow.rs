@@ -115,7 +115,11 @@ async fn history(session: &Session, app: App, id: OperationId, reveal: bool) -> 
     session.output.ok(json!({ "operation_id": id, "history": lines }), || {
         let rows = lines.iter().map(|Line { entry, data }| {
             let until = entry.until.map(|until| format!("until {}", seconds(until)));
-            let notes = [until, entry.child.map(|id| id.to_string()), data.map(printable)];
+            let id = entry
+                .child
+                .map(|id| id.to_string())
+                .or(entry.service_call_id.map(|id| id.to_string()));
+            let notes = [until, id, data.map(printable)];
             [
                 cell(entry.position),
                 timestamp(entry.recorded_at),

@@ -17,10 +17,12 @@ use crate::codec;
 use crate::context::ExecutionContext;
 use crate::error::Fallible;
 use crate::handler::{Error, Handler, Rejection, Result};
+use crate::hash::short_hash;
 use crate::rules::lifecycle::Strategy;
-use crate::rules::limit::Limit;
+use crate::rules::limit::{Gate, Limit};
 use crate::rules::policy::SchedulePolicy;
 use crate::rules::retry::RetryPolicy;
+use crate::service::contract::Offer;
 use crate::workflow::{AnyWorkflow, Workflow};
 
 /// A struct that the operation attributes have registered.
@@ -139,6 +141,12 @@ pub struct KeyLimit {
     pub(crate) key: fn(&AnyValue) -> String,
 }
 
+impl KeyLimit {
+    pub(crate) fn gate(&self, namespace: &str, key: &str) -> Gate {
+        Gate { id: short_hash(&[namespace, self.name, key]), limit: self.limit }
+    }
+}
+
 /// For the key of `#[limit]`.
 pub fn value_of<V: 'static>(value: &AnyValue) -> &V {
     own(value.downcast_ref())
@@ -157,6 +165,7 @@ pub struct Definition {
     /// The policies of its run-time schedules, if it may have any.
     pub schedulable: Option<SchedulePolicy>,
     pub options: Options,
+    pub offer: Option<Offer>,
     pub(crate) handler: Recipe<dyn AnyHandler>,
     pub(crate) policy: Option<Recipe<dyn AnyPolicy>>,
     pub(crate) decode: fn(&str) -> serde_json::Result<AnyValue>,
@@ -201,6 +210,7 @@ impl Definition {
             schedule: None,
             schedulable: None,
             options: Options::DEFAULT,
+            offer: None,
             handler: Recipe { name: type_name::<T>(), needs: T::needs, make },
             policy: None,
             decode: decode::<V>,
@@ -215,6 +225,10 @@ impl Definition {
 
     pub fn deferred(self, options: Options) -> Self {
         Self { strategy: Strategy::Deferred, options, ..self }
+    }
+
+    pub fn serving(self, offer: Offer) -> Self {
+        Self { offer: Some(offer), ..self }
     }
 
     pub fn limited(self, name: &'static str, limit: Limit, key: fn(&AnyValue) -> String) -> Self {

@@ -2,18 +2,16 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::definition::{AnyHandler, AnyPolicy, AnyValue, Definition, KeyLimit, Options};
+use super::definition::{AnyHandler, AnyPolicy, AnyValue, Definition, Options};
 use super::services::Services;
 use crate::authorization::Decision;
 use crate::calendar::Calendar;
 use crate::context::{ExecutionContext, Origin};
 use crate::error::{Fallible, RuntimeError};
 use crate::handler::{Category, Error, Rejection, Result};
-use crate::hash::short_hash;
 use crate::id::OperationId;
 use crate::panics::guarded;
 use crate::rules::lifecycle::{Cause, Report, Strategy, Suspension};
-use crate::rules::limit::Gate;
 use crate::rules::retry::RetryPolicy;
 use crate::store::lanes::Lane;
 use crate::store::operations::NewOperation;
@@ -87,10 +85,8 @@ impl Entry {
         context: &mut ExecutionContext,
     ) -> Result<()> {
         (self.definition.validate)(value)?;
-        context.origin.gate = self.definition.limit.map(|KeyLimit { name, limit, key }| Gate {
-            id: short_hash(&[context.client.store().namespace(), name, &key(value)]),
-            limit,
-        });
+        let namespace = context.client.store().namespace();
+        context.origin.gate = self.definition.limit.map(|it| it.gate(namespace, &(it.key)(value)));
         self.authorize(value, context).await
     }
 
@@ -105,6 +101,10 @@ impl Entry {
             _ => Error::caused(Cause::Undecodable, error),
         })?;
         drop(json);
+        // A workflow does this for itself, as long as it has not begun.
+        if !self.definition.workflow {
+            context.check_call(|| (self.definition.validate)(&value))?;
+        }
         self.authorize(&value, context).await?;
         self.handler().await?.call(value, context).await
     }

@@ -11,10 +11,12 @@ use crate::error::{Fallible, RuntimeError};
 use crate::mistake::{nearest, quoted};
 use crate::name::Name;
 use crate::operator::Retention;
+use crate::service::{Listing, listings};
 
 pub struct Registry {
     entries: BTreeMap<&'static str, Arc<Entry>>,
     pub(crate) services: Services,
+    pub catalog: Vec<Listing>,
     pub retention: Retention,
     pub namespace: Option<String>,
     pub(crate) scheduled_actors: Option<ScheduledActors>,
@@ -24,6 +26,7 @@ pub struct Registry {
 impl Registry {
     /// Reports every problem at once, so that one round of fixes is enough.
     pub fn new(app: App) -> Fallible<Self> {
+        let whole = app.only.is_none();
         let mut definitions: Vec<_> = match app.only {
             Some(only) => only.into_values().map(|define| define()).collect(),
             None => inventory::iter::<Registration>().map(|it| (it.0)()).collect(),
@@ -33,6 +36,8 @@ impl Registry {
 
         let mut problems = duplicates(&definitions);
         problems.extend(unequal_limits(&definitions));
+        let (catalog, clashes) = listings(&definitions, whole);
+        problems.extend(clashes);
         let namespace = app.namespace.as_deref().and_then(|name| Name::Namespace.check(name).err());
         problems.extend(namespace.map(|mistake| mistake.to_string()));
         if definitions.is_empty() {
@@ -65,6 +70,7 @@ impl Registry {
         Ok(Self {
             entries: definitions.into_iter().map(entry).collect(),
             services,
+            catalog,
             retention: app.retention,
             namespace: app.namespace,
             scheduled_actors: app.scheduled_actors,

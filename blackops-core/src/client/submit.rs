@@ -65,6 +65,15 @@ pub(crate) fn require_actor(entry: &Entry, actor: Option<&Actor>) -> Fallible<()
     })
 }
 
+pub(crate) fn check_key(key: &str) -> Fallible<()> {
+    match (1..=MAX_KEY_BYTES).contains(&key.len()) {
+        true => Ok(()),
+        false => Err(RuntimeError::Input(format!(
+            "an idempotency key must be 1 to {MAX_KEY_BYTES} bytes long"
+        ))),
+    }
+}
+
 impl<'a> Submission<'a> {
     pub(super) fn new(
         client: &'a Client,
@@ -117,10 +126,8 @@ impl<'a> Submission<'a> {
             "a delay, backoff or time-out is at most 100 years".into()
         } else if matches!(self.due, Due::At(time) if !(1970..=9000).contains(&time.year())) {
             "`run_at` must be in the years 1970 to 9000".into()
-        } else if self.keys.iter().any(|key| !(1..=MAX_KEY_BYTES).contains(&key.len())) {
-            format!("an idempotency key must be 1 to {MAX_KEY_BYTES} bytes long")
         } else {
-            return Ok(());
+            return self.keys.iter().try_for_each(|key| check_key(key));
         };
         Err(RuntimeError::Input(problem))
     }

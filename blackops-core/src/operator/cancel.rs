@@ -5,13 +5,14 @@ use crate::context::Origin;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::journal::Event;
-use crate::rules::lifecycle::{Cause, Report, State, Verdict};
+use crate::rules::lifecycle::State;
+use crate::service::asks::{self, Verb};
 use crate::store::gates::Stage;
 use crate::store::locate::Waiting;
 use crate::store::operations::Values;
-use crate::store::settle::{Attempt, Settlement};
+use crate::store::settle::Settlement;
 use crate::store::{Store, Tx};
-use crate::workflow::{Record, mail};
+use crate::workflow::{Fact, Record, mail};
 
 /// An operation changes places at most once in each round, so this many misses mean damage.
 const MAX_ROUNDS: usize = 100;
@@ -22,7 +23,7 @@ impl Client {
     /// One that waits is `Cancelled` at once. One that is `Running` is told to stop within a second,
     /// and ends as cancelled unless it completes first; it is never retried. One that has ended
     /// stays as it is. A workflow that has begun is told, and runs on to compensate. One that
-    /// is parked or has ended cannot, but the children that it was waiting for are cancelled.
+    /// is parked or has ended cannot, but the children and calls that it was waiting for are cancelled.
     ///
     /// # Errors
     ///
@@ -34,7 +35,7 @@ impl Client {
 
 /// Each child has a transaction of its own: one that ends locks its parent, so holding the parent
 /// while waiting for the child could deadlock.
-async fn cancel(store: Store, id: OperationId) -> Fallible<State> {
+pub(crate) async fn cancel(store: Store, id: OperationId) -> Fallible<State> {
     let mut orphans = Vec::new();
     let state = cancel_one(&store, id, &mut orphans).await?;
     while let Some(child) = orphans.pop() {
@@ -57,7 +58,15 @@ async fn cancel_one(
         let state = try_cancel(&mut tx, id).await?;
         if state.is_some_and(State::has_ended) {
             let history = tx.history_from(vec![(id, 0)]).await?;
-            orphans.extend(Record::open_children(history.into_iter().map(|(.., record)| record)));
+            let mut calls = Vec::new();
+            for fact in Record::unfinished(history.into_iter().map(|(.., record)| record)) {
+                match fact {
+                    Fact::Started { child } => orphans.push(child),
+                    Fact::Called { call, .. } => calls.push((id, call, Verb::Leave)),
+                    _ => {}
+                }
+            }
+            asks::act(&mut tx, calls).await?;
         }
         tx.commit().await?;
         if let Some(state) = state {
@@ -101,27 +110,7 @@ pub(crate) async fn try_cancel(tx: &mut Tx<'_>, id: OperationId) -> Fallible<Opt
         }
     };
     let Some(taken) = taken else { return Ok(None) };
-    let attempt = Attempt {
-        claim: taken.member.claim,
-        number: taken.member.attempt - 1,
-        ..Attempt::new(
-            Report::Failed(Cause::Cancelled, None),
-            Verdict::End(State::Cancelled),
-            tx.now(),
-        )
-    };
-    let (scheduled, gate, parent) = (origin.schedule.is_some(), origin.gate, origin.parent());
-    let settlement = Settlement {
-        id,
-        track: 0,
-        scheduled,
-        ephemeral: false,
-        gate,
-        parent,
-        unread: None,
-        attempt,
-    };
-    tx.settle(&[&settlement], &[]).await?;
+    tx.settle(&[&Settlement::cancelled(&taken, &origin, tx.now())], &[]).await?;
     Ok(Some(State::Cancelled))
 }
 

@@ -12,6 +12,7 @@ use crate::duration::MAX_DURATION;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::rules::lifecycle::State;
+use crate::service::{CallId, CallStatus};
 use crate::store::operations::Values;
 use crate::store::search::Receipt;
 use crate::store::{Store, Tx};
@@ -36,12 +37,12 @@ impl Retention {
         Self::default()
     }
 
-    /// The period for completed operations and their occurrences, and for skipped slots.
+    /// The period for completed operations, their occurrences and calls, and for skipped slots.
     pub fn completed(self, period: Duration) -> Self {
         Self { completed: Some(period.min(MAX_DURATION)), ..self }
     }
 
-    /// The period for rejected, failed, dead-lettered and cancelled operations.
+    /// The period for rejected, failed, dead-lettered and cancelled operations and calls.
     pub fn failed(self, period: Duration) -> Self {
         Self { failed: Some(period.min(MAX_DURATION)), ..self }
     }
@@ -66,6 +67,8 @@ pub struct Purged {
     pub keys: u64,
     /// Skipped slots.
     pub skips: u64,
+    /// Service calls that this namespace made, each with its idempotency key.
+    pub calls: u64,
 }
 
 impl Client {
@@ -93,6 +96,7 @@ impl Client {
             let mut purge = Purge { store, retention, dry_run, now, purged: Purged::default() };
             purge.operations(&watch).await?;
             purge.skips(&watch).await?;
+            purge.calls().await?;
             purge.gates().await?;
             Ok(purge.purged)
         });
@@ -194,6 +198,48 @@ impl Purge {
             self.is_past(period, end.finished_at) && !needed.contains(&receipt.id)
         });
         Ok((keys, receipts))
+    }
+
+    /// A call is its caller's record, and is kept until the run that made it has ended.
+    async fn calls(&mut self) -> Fallible<()> {
+        let Retention { completed, failed, keys } = self.retention;
+        let (store, mut after) = (self.store.clone(), CallId(OperationId::MIN));
+        loop {
+            let mut tx = store.read().await?;
+            let mut calls = tx.calls_after(after, BATCH).await?;
+            after = calls.first().map_or(after, |newest| newest.answer.id);
+            calls.retain(|call| {
+                [completed, failed].iter().any(|it| self.is_past(*it, call.requested_at))
+            });
+            if calls.is_empty() {
+                return tx.commit().await;
+            }
+            calls.retain(|call| {
+                let period =
+                    if call.answer.status == CallStatus::Completed { completed } else { failed };
+                let expired =
+                    |at| self.is_past(period, at) && (!call.keyed || self.is_past(keys, at));
+                call.caller_namespace == store.namespace() && call.ended_at.is_some_and(expired)
+            });
+            let runs =
+                tx.operations(calls.iter().map(|call| call.caller_id), Values::Without).await?;
+            let last = tx.last_attempts(runs.keys().copied().collect(), Values::Without).await?;
+            tx.commit().await?;
+            let is_over = |run| {
+                !runs.contains_key(run) || last.get(run).is_some_and(|it| it.state.has_ended())
+            };
+            let ids: Vec<_> = calls
+                .iter()
+                .filter(|call| is_over(&call.caller_id))
+                .map(|it| it.answer.id)
+                .collect();
+            self.purged.calls += ids.len() as u64;
+            if !self.dry_run && !ids.is_empty() {
+                let mut tx = store.write().await?;
+                tx.delete_calls(&ids).await?;
+                tx.commit().await?;
+            }
+        }
     }
 
     async fn skips(&mut self, watch: &(impl Fn(Headway) + Sync)) -> Fallible<()> {

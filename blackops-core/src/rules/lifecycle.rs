@@ -34,7 +34,7 @@ words! {
         Running = "running",
         /// Waiting for another attempt.
         RetryScheduled = "retry_scheduled",
-        /// A workflow waits for a time, a signal or a child.
+        /// A workflow waits for a time, a signal, a child or a call.
         Waiting = "waiting",
         /// A workflow's code and history disagree, and it waits for code that fits.
         Parked = "parked",
@@ -90,7 +90,7 @@ words! {
         /// Handed back unfinished, at no cost in attempts.
         Released = "released",
         Snoozed = "snoozed",
-        /// A workflow ended with its own error, whose JSON is the detail.
+        /// A workflow, or the handler of a call, ended with its own error, whose JSON is the detail.
         Application = "application",
         /// A workflow ended because something that it waited for timed out.
         WaitTimeout = "wait_timeout",
@@ -145,6 +145,7 @@ pub(crate) struct Standing {
     pub gate: Option<Gate>,
     /// The workflow that waits for its end.
     pub parent: Option<OperationId>,
+    pub serves_call: bool,
     /// From 1.
     pub attempt: u32,
     /// Its process died before, so it ran apart from others in the same position.
@@ -173,6 +174,7 @@ impl Standing {
             policy,
             gate,
             parent,
+            serves_call: origin.is_some_and(|origin| origin.caller.is_some()),
             attempt: claim.attempt,
             suspect: claim.suspect,
         }

@@ -1,5 +1,6 @@
 //! The rules of the engine, as pure functions that both stores share.
 
+pub(crate) mod boundary;
 pub(crate) mod evaluation;
 pub mod lifecycle;
 pub mod limit;

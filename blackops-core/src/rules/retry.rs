@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// Stored with each operation, so that a process that does not know its type can recover it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct RetryPolicy {
     pub max_attempts: u32,
     pub backoff: Duration,

@@ -11,6 +11,7 @@ use uuid::Uuid;
 use crate::clock::timestamp;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
+use crate::service::CallId;
 use crate::word::Word;
 
 type Bound = Result<(), sqlx::error::BoxDynError>;
@@ -96,6 +97,7 @@ params! {
     &'a String => Text(String::as_str);
     Uuid => Id(|it| it);
     OperationId => Id(|it| it.0);
+    CallId => Id(Uuid::from);
     DateTime<Utc> => Time(|it| it);
 }
 
@@ -186,6 +188,7 @@ converted_fields! {
     u64 => |it: i64| it.try_into().ok();
     Duration => |it: u64| Some(Duration::from_millis(it));
     OperationId => |it: Uuid| Some(OperationId(it));
+    CallId => |it: Uuid| Some(it.into());
 }
 
 impl<W: Word> Field for W {

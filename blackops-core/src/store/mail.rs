@@ -6,8 +6,9 @@ use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
 use super::column::Row;
-use super::operations::Values;
-use super::ready::Taken;
+use super::operations::{Stored, Values};
+use super::ready::Place;
+use super::settle::Attempt;
 use super::sql::{sql, table};
 use super::{Tx, ready};
 use crate::error::Fallible;
@@ -22,7 +23,7 @@ pub(crate) struct Letter {
     pub id: Uuid,
     pub sent_at: DateTime<Utc>,
     pub kind: Kind,
-    /// A signal's name, or a child's id.
+    /// A signal's name, or the id of a child or a call.
     pub name: String,
     pub data: String,
 }
@@ -93,36 +94,46 @@ impl Tx<'_> {
         self.execute(sql("DELETE FROM blackops.letters WHERE id IN ?").list(ids)).await
     }
 
-    /// Like `lock_operations`, but passes over those that someone else has locked.
-    pub(crate) async fn try_lock_operations(
+    /// Like `lock_operations`, for the application's own transaction, which may stay open for long.
+    /// Its lock is the one kind that [`not_held_up`](Self::not_held_up) passes over.
+    pub(crate) async fn hold_up_operation(&mut self, id: OperationId) -> Fallible<()> {
+        self.execute(sql("SELECT 1 FROM blackops.operations WHERE id = ? {FOR UPDATE}").bind(id))
+            .await
+    }
+
+    /// Those of `ids` that no application holds up, in order. None can begin to until the commit, so
+    /// their locks are safe to wait for.
+    pub(crate) async fn not_held_up(
         &mut self,
         ids: Vec<OperationId>,
     ) -> Fallible<Vec<OperationId>> {
-        let lock = sql(
-            "SELECT id FROM blackops.operations WHERE id IN ? ORDER BY id {FOR UPDATE SKIP LOCKED}",
+        let free = sql(
+            "SELECT id FROM blackops.operations WHERE id IN ? ORDER BY id {FOR KEY SHARE SKIP LOCKED}",
         );
-        self.fetch(lock.list(ids), Row::get).await
+        self.fetch(free.list(ids), Row::get).await
     }
 
     /// Makes those of the locked `runs` that are suspended in `state` due now.
     pub(crate) async fn wake(&mut self, runs: Vec<OperationId>, state: State) -> Fallible<()> {
+        let last = self.last_attempts(runs, Values::Without).await?;
+        self.wake_after(last, state).await
+    }
+
+    /// Like [`wake`](Self::wake), given the runs' last attempts.
+    pub(crate) async fn wake_after(
+        &mut self,
+        mut last: HashMap<OperationId, Attempt>,
+        state: State,
+    ) -> Fallible<()> {
         let now = self.now();
-        let mut last = self.last_attempts(runs, Values::Without).await?;
         last.retain(|_, last| last.state == state && last.retry_at > Some(now));
         let lanes = self
             .operations(last.keys().copied().collect::<Vec<_>>().into_iter(), Values::Without)
             .await?;
-        let places = table(lanes.values())
-            .column("track", |it| it.lane)
-            .column("due", |it| last.get(&it.id).and_then(|last| last.retry_at))
-            .column("run", |it| it.id);
-        let take = sql(
-            "DELETE FROM blackops.ready WHERE
-             {ctid = ANY (ARRAY(SELECT (SELECT ctid FROM blackops.ready WHERE (lane, due_at, id) = (track, due, run))}
-             [(lane, due_at, id) IN (SELECT track, due, run] FROM ? r){)}
-             RETURNING lane, due_at, id, claims, attempts",
-        );
-        let mut woken = self.fetch(take.table(places), Taken::read).await?;
+        let place = |it: &Stored| {
+            Some(Place { track: it.lane, due_at: last.get(&it.id)?.retry_at?, id: it.id })
+        };
+        let mut woken = self.take_all(lanes.values().filter_map(place).collect()).await?;
         woken.iter_mut().for_each(|row| row.place.due_at = now);
 
         // The key of a row in the queue must still follow from its last attempt, or its ticket.

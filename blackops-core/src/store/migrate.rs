@@ -24,6 +24,10 @@ const MIGRATIONS: &[(&str, &str)] = &[
         include_str!("schema/0003_tallies_postgres.sql"),
         include_str!("schema/0003_tallies_sqlite.sql"),
     ),
+    (
+        include_str!("schema/0004_services_postgres.sql"),
+        include_str!("schema/0004_services_sqlite.sql"),
+    ),
 ];
 
 const LATEST: u32 = MIGRATIONS.len() as u32;

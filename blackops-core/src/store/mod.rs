@@ -1,6 +1,9 @@
 //! Storage. Each file offers atomic steps on a `Tx`; the rules that use them live above.
 
 pub(crate) mod browse;
+pub(crate) mod call_search;
+pub(crate) mod calls;
+pub(crate) mod catalog;
 mod column;
 mod copy;
 pub(crate) mod cursors;

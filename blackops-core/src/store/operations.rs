@@ -167,10 +167,20 @@ impl Tx<'_> {
         queued: &[NewOperation],
         others: &[&NewOperation],
     ) -> Fallible<()> {
+        self.receive_for(self.namespace(), queued, others).await
+    }
+
+    /// Like [`receive`](Self::receive), for operations of any one namespace.
+    pub(crate) async fn receive_for(
+        &mut self,
+        namespace: &str,
+        queued: &[NewOperation],
+        others: &[&NewOperation],
+    ) -> Fallible<()> {
         let lanes = queued.iter().chain(others.iter().copied()).map(|it| &*it.lane);
         let lanes: Vec<_> = self.unconfirmed(lanes);
         let lanes = lanes.into_iter();
-        self.receive_with(Some(lanes::insert(self.namespace(), lanes)), queued, others).await
+        self.receive_with(Some(lanes::insert(namespace, lanes)), queued, others).await
     }
 
     /// Like [`receive`](Self::receive), when the lanes are known to be stored.

@@ -199,6 +199,26 @@ impl Tx<'_> {
         Ok(self.fetch(take, Taken::read).await?.pop())
     }
 
+    /// Like [`take_at`](Self::take_at), for many.
+    pub(crate) async fn take_all(&mut self, places: Vec<Place>) -> Fallible<Vec<Taken>> {
+        let places = table(places)
+            .column("track", |it| it.track)
+            .column("due", |it| it.due_at)
+            .column("run", |it| it.id);
+        let take = sql(
+            "DELETE FROM blackops.ready WHERE
+             {ctid = ANY (ARRAY(SELECT (SELECT ctid FROM blackops.ready WHERE (lane, due_at, id) = (track, due, run))}
+             [(lane, due_at, id) IN (SELECT track, due, run] FROM ? r){)}
+             RETURNING lane, due_at, id, claims, attempts",
+        );
+        self.fetch(take.table(places), Taken::read).await
+    }
+
+    pub(crate) async fn put_back(&mut self, rows: &[Taken]) -> Fallible<()> {
+        let insert = insert(rows, &mut self.news);
+        self.execute(insert).await
+    }
+
     /// The row that has been due longest on any of `tracks`.
     pub(crate) async fn first_on(&mut self, tracks: &[i64]) -> Fallible<Option<Place>> {
         let mut firsts = Vec::new();

@@ -12,6 +12,7 @@ use super::ready::{self, Place, Taken};
 use super::sql::{Sql, sql, table};
 use super::{Tx, leases};
 use crate::codec::diagnostic;
+use crate::context::Origin;
 use crate::error::Fallible;
 use crate::id::OperationId;
 use crate::journal::Event;
@@ -118,6 +119,7 @@ pub(crate) struct Settlement {
     pub gate: Option<Gate>,
     /// The workflow that waits for its end.
     pub parent: Option<OperationId>,
+    pub serves_call: bool,
     /// For a workflow that suspends, how many letters it knew that it was leaving unread.
     pub unread: Option<u32>,
     pub attempt: Attempt,
@@ -141,8 +143,30 @@ impl Settlement {
             ephemeral: false,
             gate: None,
             parent: None,
+            serves_call: false,
             unread: None,
             attempt,
+        }
+    }
+
+    /// Ends an operation that has been taken from the queue, with no attempt.
+    pub(crate) fn cancelled(taken: &Taken, origin: &Origin, now: DateTime<Utc>) -> Self {
+        let (report, verdict) =
+            (Report::Failed(Cause::Cancelled, None), Verdict::End(State::Cancelled));
+        Self {
+            id: taken.member.id,
+            track: 0,
+            scheduled: origin.schedule.is_some(),
+            ephemeral: false,
+            gate: origin.gate,
+            parent: origin.parent(),
+            serves_call: origin.caller.is_some(),
+            unread: None,
+            attempt: Attempt {
+                claim: taken.member.claim,
+                number: taken.member.attempt - 1,
+                ..Attempt::new(report, verdict, now)
+            },
         }
     }
 
@@ -170,6 +194,7 @@ impl Settlement {
             ephemeral: false,
             gate: standing.gate,
             parent: standing.parent,
+            serves_call: standing.serves_call,
             unread,
             attempt,
         }
@@ -201,7 +226,7 @@ impl Tx<'_> {
         let retries = ready::insert(&retries, &mut self.news);
         self.execute_all(vec![insert_attempts(settled), retries, leases]).await?;
         self.news.endings |= settled.iter().any(|it| it.attempt.state.has_ended());
-        mail::tell_parents(self, settled).await?;
+        mail::tell_of_endings(self, settled).await?;
         limits::leave(self, settled).await?;
 
         let mut endings = BTreeMap::<_, Vec<_>>::new();

@@ -16,7 +16,9 @@ use crate::error::{Fallible, RuntimeError};
 use crate::monitor::{Loop, Pulse};
 use crate::name::Name;
 use crate::rules::lifecycle::{State, Strategy};
+use crate::runner::Backoff;
 use crate::runtime::Runtime;
+use crate::service::CatalogChange;
 use crate::store::operations::Values;
 use crate::store::workers::PRESENCE_INTERVAL;
 use crate::store::{Store, WorkerInfo};
@@ -88,6 +90,7 @@ impl Worker {
             }
             self.queues.iter().try_for_each(|queue| Name::Queue.check(queue))?;
 
+            stop.run_until_cancelled(self.publish()).await.transpose()?;
             let (store, info) = (self.runtime.store().clone(), self.info());
             tracing::info!(target: "blackops", concurrency = self.concurrency, "the worker has started");
             // They are tried again on their own before long, so a failure here loses nothing.
@@ -101,6 +104,26 @@ impl Worker {
             let _ = tokio::time::timeout(Duration::from_secs(1), leave_list(&store, &info)).await;
             Ok(report)
         })
+    }
+
+    /// Nothing is served before the catalog has this binary's policies, or newer ones.
+    async fn publish(&self) -> Fallible<()> {
+        let mut backoff = Backoff::default();
+        let patience = if self.until_idle { self.timing.lease } else { Duration::MAX };
+        let published = loop {
+            match self.runtime.publish(false).await {
+                Ok(published) => break published,
+                Err(error) => backoff.wait(error, patience).await?,
+            }
+        };
+        for it in published.iter().filter(|it| it.change == CatalogChange::Superseded) {
+            tracing::warn!(target: "blackops", address = it.address, "the catalog is newer than this binary, and stays as it is");
+        }
+        if published.is_empty() && !self.runtime.registry().catalog.is_empty() {
+            let namespace = self.runtime.store().namespace();
+            tracing::warn!(target: "blackops", namespace, "none of the contracts that the application serves is in its namespace");
+        }
+        Ok(())
     }
 
     /// On PostgreSQL the slots are shared between two pumps, so that the server works for one while
@@ -143,8 +166,9 @@ async fn wake_parked(runtime: &Runtime) -> Fallible<()> {
         lanes.get(&lane).is_some_and(|it| runtime.registry().get(&it.operation_type).is_some())
     };
     let ours = tx
-        .try_lock_operations(parked.values().filter(|it| known(it.lane)).map(|it| it.id).collect())
+        .not_held_up(parked.values().filter(|it| known(it.lane)).map(|it| it.id).collect())
         .await?;
+    let ours = tx.lock_operations(ours).await?;
     tx.wake(ours, State::Parked).await?;
     tx.commit().await
 }
@@ -190,7 +214,7 @@ pub struct WorkerReport {
 }
 
 impl WorkerReport {
-    fn plus(self, other: Self) -> Self {
+    pub(crate) fn plus(self, other: Self) -> Self {
         Self {
             completed: self.completed + other.completed,
             retry_scheduled: self.retry_scheduled + other.retry_scheduled,

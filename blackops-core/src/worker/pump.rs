@@ -21,6 +21,7 @@ use crate::error::Fallible;
 use crate::monitor::Pulse;
 use crate::rules::lifecycle::Strategy;
 use crate::runner::{Backoff, Claim, Runner, recovery};
+use crate::service::ending::Chores;
 use crate::store::Tx;
 use crate::store::lanes::Lane;
 use crate::store::leases::{Lease, Member};
@@ -214,8 +215,9 @@ impl Pump {
             && self.runner.occupied() == 0
             && abandoned.is_empty()
             && !self.runs_elsewhere(&mut tx).await?;
+        let chores = Chores::find(&mut tx).await?;
         tx.commit().await?;
-        self.surveyed = true;
+        self.surveyed = chores.is_none();
 
         if !abandoned.is_empty() && self.recovery.as_ref().is_none_or(|it| it.is_finished()) {
             let recovery = engine::spawn(recovery::recover(runtime.clone(), abandoned))?;
@@ -224,6 +226,10 @@ impl Pump {
         // Dead rows that an old snapshot keeps make a survey slow. It must not crowd out the work.
         let pause = (started.elapsed() * 20).clamp(POLL_INTERVAL, POLL_INTERVAL * 20);
         self.next_survey = Instant::now() + pause;
+        if let Some(chores) = chores {
+            chores.run(runtime.store()).await?;
+            self.next_survey = Instant::now();
+        }
         Ok(())
     }
 

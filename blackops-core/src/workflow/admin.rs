@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::definition::Workflow;
 use super::error::WorkflowError;
-use super::record::{Ending, Fact, Record};
+use super::record::{Ending, Fact, Kind, Record};
 use crate::app::definition::Operation;
 use crate::client::Client;
 use crate::client::enqueue::Enqueue;
@@ -22,6 +22,7 @@ use crate::id::OperationId;
 use crate::operator::Filter;
 use crate::rules::lifecycle::State;
 use crate::runtime::Runtime;
+use crate::service::CallId;
 use crate::store::operations::Values;
 use crate::word::Word;
 
@@ -117,13 +118,14 @@ pub struct HistoryEntry {
     pub generation: u32,
     /// The place of its command in the code's order, from 1.
     pub position: Option<u32>,
-    /// `step`, `sleep`, `signal`, `child`, `now`, `uuid`, `random`, `version`, `cancel` or
+    /// `step`, `sleep`, `signal`, `child`, `call`, `now`, `uuid`, `random`, `version`, `cancel` or
     /// `continue_as_new`.
     pub kind: &'static str,
-    /// The name of the step, signal or change, or the type of the child.
+    /// The name of the step, signal or change, the type of the child, or the address of the call.
     pub name: String,
     /// `waiting`, `started`, `retrying`, `recorded`, `completed`, `application_error`, `failed`,
-    /// `timed_out`, `rejected` or `cancelled`.
+    /// `timed_out`, `rejected` or `cancelled`. A call has `called`, and then its outcome or
+    /// `wait_timed_out`.
     pub event: &'static str,
     /// By the database's clock.
     #[serde(serialize_with = "clock::serialize")]
@@ -133,6 +135,9 @@ pub struct HistoryEntry {
     pub until: Option<DateTime<Utc>>,
     /// The child that was started.
     pub child: Option<OperationId>,
+    /// The call that was made or asked about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_call_id: Option<CallId>,
     #[serde(skip)]
     data: Option<String>,
 }
@@ -144,7 +149,7 @@ impl HistoryEntry {
     }
 
     fn new(number: i64, recorded_at: DateTime<Utc>, record: Record) -> Self {
-        let (mut until, mut child) = (None, None);
+        let (mut until, mut child, mut service_call_id) = (None, None, None);
         let (event, data) = match record.fact {
             Fact::Waiting { until: time } => {
                 until = time;
@@ -153,6 +158,17 @@ impl HistoryEntry {
             Fact::Started { child: id } => {
                 child = Some(id);
                 ("started", None)
+            }
+            Fact::Called { call, until: time, .. } => {
+                (service_call_id, until) = (Some(call), time);
+                ("called", None)
+            }
+            Fact::Ended(Ending::Answered(answer)) => {
+                service_call_id = Some(answer.id);
+                (answer.outcome.word(), answer.data().map(Into::into))
+            }
+            Fact::Ended(Ending::TimedOut) if record.label.kind == Kind::Call => {
+                ("wait_timed_out", None)
             }
             Fact::Retrying { at, error, .. } => {
                 until = Some(at);
@@ -180,6 +196,7 @@ impl HistoryEntry {
             recorded_at,
             until,
             child,
+            service_call_id,
             data,
         }
     }

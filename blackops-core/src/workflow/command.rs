@@ -2,13 +2,15 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use serde::de::DeserializeOwned;
+use uuid::Uuid;
 
 use super::error::WorkflowError;
-use super::record::{Ending, Label};
+use super::record::{Ending, Fact, Label};
 use super::state::{Action, RunState};
+use crate::service::CallId;
 use crate::sync::Lock;
 
 pub(crate) type Shared<'a> = Arc<Lock<RunState<'a>>>;
@@ -40,31 +42,64 @@ impl<'a> Durable<'a> {
         &mut self,
         context: &Context<'_>,
     ) -> Poll<Result<T, WorkflowError<E>>> {
+        // Decoding runs the application's code, which must not find the state locked.
+        ready!(self.poll_ending(context)).decode().map_or_else(|_| self.unfit(), Poll::Ready)
+    }
+
+    pub(super) fn poll_ending(&mut self, context: &Context<'_>) -> Poll<Ending> {
         let (mut state, position) = (self.state.lock(), self.position);
         let cancelled = state.cancelled;
         let Some(command) = state.commands.get_mut(&position) else { return Poll::Pending };
         let too_late = self.action.is_some() && cancelled && !command.shielded;
-        let Some(ending) = command.ending.take().or(too_late.then_some(Ending::Cancelled)) else {
-            command.waker = Some(context.waker().clone());
-            if let Some(action) = self.action.take() {
-                command.action = Some(action);
-                state.awaited.insert(position);
-                state.fresh.push_back(position);
-            }
-            return Poll::Pending;
-        };
+        if let Some(ending) = command.ending.take().or(too_late.then_some(Ending::Cancelled)) {
+            return Poll::Ready(ending);
+        }
+        command.waker = Some(context.waker().clone());
+        if let Some(action) = self.action.take() {
+            command.action = Some(action);
+            state.awaited.insert(position);
+            state.fresh.push_back(position);
+        }
+        Poll::Pending
+    }
 
-        // Decoding runs the application's code, which must not find the state locked.
-        let label = command.label.clone();
-        drop(state);
-        ending.decode().map_or_else(
-            |_| {
-                let message = format!("at position {position}, the recorded result of {label} does not fit its type in the code");
-                self.state.lock().disagree(message);
-                Poll::Pending
-            },
-            Poll::Ready,
-        )
+    /// Parks the run, because the code cannot read what was recorded.
+    pub(super) fn unfit<T>(&self) -> Poll<T> {
+        self.disagree(|label| {
+            format!("the recorded result of {label} does not fit its type in the code")
+        });
+        Poll::Pending
+    }
+
+    fn disagree(&self, problem: impl FnOnce(&Label) -> String) {
+        let (mut state, position) = (self.state.lock(), self.position);
+        let problem = state.commands.get(&position).map(|command| problem(&command.label));
+        state.disagree(format!("at position {position}, {}", problem.unwrap_or_default()));
+    }
+
+    /// The call that history has at this position, and the hash of its order.
+    fn called(&self) -> Option<(CallId, Uuid)> {
+        match self.state.lock().known.get(&self.position)?.fact {
+            Some(Fact::Called { call, order, .. }) => Some((call, order)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn call(&self) -> Option<CallId> {
+        self.called().map(|(call, _)| call)
+    }
+
+    /// A call's options are set after it has its position, so they are checked at its first poll.
+    pub(super) fn is_as_ordered(&mut self) -> bool {
+        let Some(Action::Call(order)) = &mut self.action else { return true };
+        let (_, order) = order.seal();
+        let differs = self.called().is_some_and(|(_, recorded)| recorded != order);
+        if differs {
+            self.disagree(|label| {
+                format!("history has {label} with another request, key or wait than the code's")
+            });
+        }
+        !differs
     }
 }
 

@@ -20,7 +20,7 @@ use super::machine::{Halt, Machine};
 use super::record::{Fact, Kind, Record};
 use super::scribe::Loaded;
 use super::turn::{Run, Turn};
-use crate::app::definition::{AnyHandler, AnyValue, into_value};
+use crate::app::definition::{AnyHandler, AnyValue, into_value, value_of};
 use crate::clock::Reading;
 use crate::codec;
 use crate::context::ExecutionContext;
@@ -81,6 +81,8 @@ pub(crate) struct Claimed {
 pub(crate) trait Body: Send + Sync {
     fn decode(&self, json: &str) -> Option<AnyValue>;
 
+    fn validate(&self, value: &AnyValue) -> Result<(), Rejection>;
+
     fn call<'a>(
         &'a self,
         value: AnyValue,
@@ -93,6 +95,10 @@ pub(crate) trait Body: Send + Sync {
 impl<W: Workflow> Body for W {
     fn decode(&self, json: &str) -> Option<AnyValue> {
         Some(Box::new(serde_json::from_str::<W::Value>(json).ok()?))
+    }
+
+    fn validate(&self, value: &AnyValue) -> Result<(), Rejection> {
+        W::validate(value_of(value))
     }
 
     fn call<'a>(
@@ -142,13 +148,24 @@ impl AnyWorkflow {
     }
 
     /// Runs it until it ends or can only wait.
-    async fn advance(&self, value: AnyValue, claim: Claimed) -> Fallible<Report> {
+    async fn advance(
+        &self,
+        value: AnyValue,
+        claim: Claimed,
+        attempt: &ExecutionContext,
+    ) -> Fallible<Report> {
         let (id, scribe) = (claim.context.id, claim.context.client.scribe());
         let resident = self.residents.lock().remove(&id).filter(|it| !it.requests.is_closed());
         let from = resident.as_ref().map_or(0, |resident| *resident.next_record.lock());
         let mut loaded =
             if claim.first { Loaded::default() } else { scribe.load(id, from).await? };
 
+        if from == 0
+            && loaded.records.is_empty()
+            && let Err(refusal) = attempt.check_call(|| self.body.validate(&value))
+        {
+            return Ok(refusal.into_report());
+        }
         let in_step = loaded
             .records
             .first()
@@ -223,14 +240,13 @@ impl AnyHandler for AnyWorkflow {
         Box::pin(async move {
             let live = context.live.as_ref().ok_or("a workflow runs only under a claim")?;
             let (client, origin) = (context.client.clone(), context.origin.clone());
-            let context = Arc::new(ExecutionContext { client, origin, live: None, ..*context });
             let claim = Claimed {
-                context,
+                context: Arc::new(ExecutionContext { client, origin, live: None, ..*context }),
                 lease: live.lease,
                 reading: live.reading,
                 first: live.claim == 1,
             };
-            match self.advance(value, claim).await? {
+            match self.advance(value, claim, context).await? {
                 Report::Succeeded(outcome) => Ok(outcome),
                 other => Err(Error::reported(other)),
             }

@@ -64,25 +64,28 @@ impl Desk<'_> {
             (std::mem::take(&mut state.outbox), std::mem::take(&mut *self.effects.lock()))
         };
         let numbered: Vec<_> = (*next..).zip(records.iter().cloned()).collect();
-        self.append(numbered, effects, handover).await?;
-        *next += records.len() as i64;
+        let after = *next + records.len() as i64;
+        let answered = self.append(numbered, after, effects, handover).await?;
+        *next = after + answered.len() as i64;
         let mut state = self.state.lock();
         records.into_iter().for_each(|record| state.stored(record));
+        answered.into_iter().for_each(|record| state.answered(record));
         Ok(())
     }
 
     async fn append(
         &self,
         records: Vec<(i64, Record)>,
+        next: i64,
         effects: Effects,
         handover: Option<Box<Handover>>,
-    ) -> Fallible<()> {
+    ) -> Fallible<Vec<Record>> {
         self.broken.lock().clone().map_or(Ok(()), Err)?;
         if records.is_empty() && effects.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let Claimed { context, lease, .. } = &self.claim;
-        let append = Append { lease: *lease, id: context.id, records, effects };
+        let append = Append { lease: *lease, id: context.id, records, next, effects };
         let appended = context.client.scribe().append(append, handover).await;
         appended.inspect_err(|error| *self.broken.lock() = Some(error.clone()))
     }
@@ -99,7 +102,7 @@ impl Desk<'_> {
         if self.state.lock().cancel_on_record {
             records.push((first + 1, record(Kind::Cancel, Fact::Ended(Ending::Cancelled))));
         }
-        self.append(records, Effects::default(), None).await
+        self.append(records, next, Effects::default(), None).await.map(drop)
     }
 
     pub(super) async fn cancel(&self, children: Vec<OperationId>) -> Fallible<()> {

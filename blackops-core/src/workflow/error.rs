@@ -71,6 +71,9 @@ impl Ending {
             Self::Failed(text) => WorkflowError::Failed(text.clone()),
             Self::TimedOut => WorkflowError::TimedOut,
             Self::Cancelled => WorkflowError::Cancelled,
+            Self::Answered(_) => {
+                return Err(serde::de::Error::custom("it is the answer to a call"));
+            }
             Self::Rejected { category, code } => WorkflowError::Rejected(Rejection {
                 category: Category::from_word(category).unwrap_or(Category::BusinessRule),
                 code: code.clone().into(),

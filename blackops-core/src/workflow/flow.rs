@@ -19,6 +19,7 @@ use crate::codec;
 use crate::context::{ExecutionContext, ScheduleContext};
 use crate::duration::MAX_DURATION;
 use crate::id::OperationId;
+use crate::service::Caller;
 use crate::sync::Lock;
 
 /// A workflow's only way to wait, to act, or to learn anything that could differ on a replay.
@@ -58,6 +59,11 @@ impl<'a, W: Workflow> Flow<'a, W> {
     /// The slot, if a schedule started it.
     pub fn schedule(&self) -> Option<&ScheduleContext> {
         self.context.schedule()
+    }
+
+    /// The call, if it serves one.
+    pub fn caller(&self) -> Option<&Caller> {
+        self.context.caller()
     }
 
     /// Waits, holding no worker, connection or memory meanwhile.

@@ -66,7 +66,10 @@ impl<'a> Machine<'a> {
             state.learn(&record);
             if let (
                 Some(position),
-                Fact::Retrying { .. } | Fact::Started { .. } | Fact::Waiting { .. },
+                Fact::Retrying { .. }
+                | Fact::Started { .. }
+                | Fact::Waiting { .. }
+                | Fact::Called { .. },
             ) = (record.position, &record.fact)
                 && state.awaited.contains(&position)
             {

@@ -1,4 +1,4 @@
-//! What reaches a workflow from outside: signals, the ends of its children, and cancellation.
+//! What reaches a workflow from outside: signals, the ends of children and calls, and cancellation.
 //!
 //! A sender and a suspension both lock the run's row in `operations`. So either the sender finds
 //! the run suspended and wakes it, or the suspension finds the letter and does not sleep.
@@ -10,6 +10,7 @@ use super::record::{Ending, Kind};
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::rules::lifecycle::State;
+use crate::service::ending;
 use crate::store::Tx;
 use crate::store::mail::Letter;
 use crate::store::operations::Values;
@@ -59,39 +60,45 @@ async fn post(tx: &mut Tx<'_>, letters: &[Letter]) -> Fallible<()> {
     tx.wake(addressees.into_iter().collect(), State::Waiting).await
 }
 
-/// Tells workflows of the children among `settled` that have ended.
-pub(crate) async fn tell_parents(tx: &mut Tx<'_>, settled: &[&Settlement]) -> Fallible<()> {
-    let ended = || {
-        settled
-            .iter()
-            .filter(|it| it.attempt.state.has_ended())
-            .filter_map(|it| Some((it.parent?, it)))
-    };
-    let parents: HashSet<_> = ended().map(|(parent, _)| parent).collect();
-    let parents = tx.lock_operations(parents.into_iter().collect()).await?;
-    let last = tx.last_attempts(parents.clone(), Values::Without).await?;
-    let listens = |id: &OperationId| {
-        parents.binary_search(id).is_ok() && !last.get(id).is_some_and(|it| it.state.has_ended())
-    };
-    let letters = ended().filter(|(parent, _)| listens(parent)).map(|(parent, child)| {
-        let ending = serde_json::to_string(&Ending::of_attempt(&child.attempt)).unwrap_or_default();
-        Letter::new(parent, Kind::Child, child.id.to_string(), ending, tx.now())
+/// Stores letters for those of their runs that have not ended, and wakes them.
+pub(crate) async fn send(tx: &mut Tx<'_>, mut letters: Vec<Letter>) -> Fallible<()> {
+    let runs: HashSet<_> = letters.iter().map(|letter| letter.operation_id).collect();
+    let runs = tx.lock_operations(runs.into_iter().collect()).await?;
+    let last = tx.last_attempts(runs.clone(), Values::Without).await?;
+    letters.retain(|Letter { operation_id: id, .. }| {
+        runs.binary_search(id).is_ok() && !last.get(id).is_some_and(|it| it.state.has_ended())
     });
-    post(tx, &letters.collect::<Vec<_>>()).await
+    tx.post(&letters).await?;
+    tx.wake_after(last, State::Waiting).await
+}
+
+/// Tells the workflows that wait for those of `settled` that have ended: parents, and callers.
+pub(crate) async fn tell_of_endings(tx: &mut Tx<'_>, settled: &[&Settlement]) -> Fallible<()> {
+    let mut letters = ending::close(tx, settled).await?;
+    let ended = settled.iter().filter(|it| it.attempt.state.has_ended());
+    letters.extend(ended.filter_map(|child| {
+        let (parent, ending) = (child.parent?, Ending::of_attempt(&child.attempt));
+        let ending = serde_json::to_string(&ending).unwrap_or_default();
+        Some(Letter::new(parent, Kind::Child, child.id.to_string(), ending, tx.now()))
+    }));
+    send(tx, letters).await
 }
 
 /// Keeps runs from sleeping through letters that they have not seen.
 pub(crate) async fn recheck(tx: &mut Tx<'_>, settled: &mut [&mut Settlement]) -> Fallible<()> {
     let suspended: Vec<_> =
         settled.iter().filter(|it| it.unread.is_some()).map(|it| it.id).collect();
-    // Locks that may have to be waited for come first and in order, so that workers cannot deadlock.
-    if !suspended.is_empty() {
-        let parents =
-            settled.iter().filter(|it| it.attempt.state.has_ended()).filter_map(|it| it.parent);
-        tx.lock_operations(parents.collect()).await?;
+    if suspended.is_empty() {
+        return Ok(());
     }
     // A sender may be in the application's own transaction, which a worker must not wait for.
-    let locked = tx.try_lock_operations(suspended).await?;
+    let locked = tx.not_held_up(suspended).await?;
+    // Every run that this settlement locks is locked at once and in order, so workers cannot deadlock.
+    let all: Vec<_> = settled.iter().map(|it| &**it).collect();
+    let mut runs = ending::lock_listeners(tx, &all).await?;
+    runs.extend(all.iter().filter(|it| it.attempt.state.has_ended()).filter_map(|it| it.parent));
+    runs.extend(&locked);
+    tx.lock_operations(runs).await?;
     let counts = tx.mail_counts(locked.clone()).await?;
     for settlement in settled {
         let Some(unread) = settlement.unread else { continue };

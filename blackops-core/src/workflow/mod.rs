@@ -6,10 +6,12 @@
 //! same.
 
 mod admin;
+mod call;
 mod child;
 mod command;
 mod definition;
 mod desk;
+mod errand;
 mod error;
 mod flow;
 mod machine;
@@ -22,13 +24,14 @@ mod step;
 mod turn;
 
 pub use self::admin::{HistoryEntry, ReplayProblem, ReplayReport, WorkflowHandle};
+pub use self::call::{Call, wait};
 pub use self::child::Child;
 pub use self::command::{Either, race};
 pub(crate) use self::definition::AnyWorkflow;
 pub use self::definition::Workflow;
 pub use self::error::{StepError, WorkflowError};
 pub use self::flow::Flow;
-pub(crate) use self::record::{Kind, Label, Record};
+pub(crate) use self::record::{Ending, Fact, Kind, Label, Record};
 pub(crate) use self::scribe::Scribe;
 pub use self::signal::{SendSignal, Signal, SignalRegistration, SignalWait};
 pub use self::step::{Step, StepContext};

@@ -6,9 +6,11 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use crate::id::OperationId;
 use crate::rules::lifecycle::{Cause, Report, State};
+use crate::service::{Answer, CallId};
 use crate::store::settle::Attempt;
 use crate::word::{Word, words};
 
@@ -18,6 +20,7 @@ words! {
         Sleep = "sleep",
         Signal = "signal",
         Child = "child",
+        Call = "call",
         Now = "now",
         Uuid = "uuid",
         Random = "random",
@@ -65,6 +68,8 @@ pub(crate) enum Ending {
         code: String,
     },
     Cancelled,
+    /// With what the boundary or the handler said of a call.
+    Answered(Box<Answer>),
 }
 
 impl Ending {
@@ -110,6 +115,13 @@ pub(crate) enum Fact {
     Started {
         child: OperationId,
     },
+    /// A call has been made, or asked about. `order` is a hash of what the code asked for.
+    Called {
+        call: CallId,
+        order: Uuid,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        until: Option<DateTime<Utc>>,
+    },
     /// An attempt of a step has failed, and another follows.
     Retrying {
         attempt: u32,
@@ -133,16 +145,16 @@ impl Record {
     /// Each generation numbers its records from a multiple of this.
     pub(crate) const GENERATION: i64 = 1 << 32;
 
-    /// The children that `history` has the start of, and not the end.
-    pub(crate) fn open_children(history: impl Iterator<Item = Self>) -> Vec<OperationId> {
+    /// The last that `history` says of each command that it does not have the end of.
+    pub(crate) fn unfinished(history: impl Iterator<Item = Self>) -> impl Iterator<Item = Fact> {
         let mut open = BTreeMap::new();
         for record in history {
             match record.fact {
-                Fact::Started { child } => open.insert(record.position, child),
-                _ => open.remove(&record.position),
+                Fact::Ended(_) => open.remove(&record.position),
+                fact => open.insert(record.position, fact),
             };
         }
-        open.into_values().collect()
+        open.into_values()
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -152,6 +164,7 @@ impl Record {
             | Fact::Ended(Ending::Ok(text) | Ending::Application(text) | Ending::Failed(text)) => {
                 text.len()
             }
+            Fact::Ended(Ending::Answered(answer)) => answer.data().map_or(0, str::len),
             _ => 0,
         }
     }

@@ -6,11 +6,13 @@ use std::sync::OnceLock;
 use tokio::sync::{mpsc, oneshot};
 use uuid::Uuid;
 
+use super::errand::Errand;
 use super::record::Record;
 use crate::engine;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::rules::lifecycle::Report;
+use crate::service::asks;
 use crate::store::handover::Handover;
 use crate::store::mail::Letter;
 use crate::store::operations::{NewOperation, STATEMENT_BYTES, STATEMENT_ROWS, chunks};
@@ -24,6 +26,8 @@ pub(super) struct Append {
     pub lease: Uuid,
     pub id: OperationId,
     pub records: Vec<(i64, Record)>,
+    /// The number of the first record that its errands give.
+    pub next: i64,
     pub effects: Effects,
 }
 
@@ -33,11 +37,15 @@ pub(super) struct Effects {
     pub read_letters: Vec<Uuid>,
     pub children: Vec<NewOperation>,
     pub refused: Vec<(NewOperation, Report)>,
+    pub errands: Vec<Errand>,
 }
 
 impl Effects {
     pub(super) fn is_empty(&self) -> bool {
-        self.read_letters.is_empty() && self.children.is_empty() && self.refused.is_empty()
+        self.read_letters.is_empty()
+            && self.children.is_empty()
+            && self.refused.is_empty()
+            && self.errands.is_empty()
     }
 }
 
@@ -54,7 +62,7 @@ type Desk<Q, A> = OnceLock<Fallible<mpsc::UnboundedSender<(Q, Reply<A>)>>>;
 /// Its tasks end when it is dropped.
 pub(crate) struct Scribe {
     store: Store,
-    appends: Desk<Append, ()>,
+    appends: Desk<Append, Vec<Record>>,
     loads: Desk<(OperationId, i64), Loaded>,
 }
 
@@ -77,12 +85,12 @@ impl Scribe {
         Self { store, appends: OnceLock::new(), loads: OnceLock::new() }
     }
 
-    /// With a step's transaction, its writes are committed too.
+    /// Gives the records of its errands. With a step's transaction, its writes are committed too.
     pub(super) async fn append(
         &self,
         append: Append,
         handover: Option<Box<Handover>>,
-    ) -> Fallible<()> {
+    ) -> Fallible<Vec<Record>> {
         let Some(mut handover) = handover else {
             return ask(
                 &self.appends,
@@ -93,9 +101,9 @@ impl Scribe {
         };
         let commit = self.store.run(|store| async move {
             let mut tx = store.take_over(&mut handover).await?;
-            write(&mut tx, &[&append]).await?.pop().unwrap_or(Ok(()))?;
+            let records = only(write(&mut tx, &[&append]).await?)?;
             let news = tx.into_news();
-            store.commit_handover(*handover, news).await
+            store.commit_handover(*handover, news).await.map(|()| records)
         });
         Box::pin(commit).await
     }
@@ -106,13 +114,39 @@ impl Scribe {
     }
 }
 
-async fn write(tx: &mut Tx<'_>, appends: &[&Append]) -> Fallible<Vec<Fallible<()>>> {
-    let entries = appends.iter().flat_map(|it| {
-        it.records.iter().map(|(number, record)| (it.lease, it.id, *number, record))
+/// For each append, the records of its errands.
+type Answers = Vec<Fallible<Vec<Record>>>;
+
+fn only(mut answers: Answers) -> Fallible<Vec<Record>> {
+    answers.pop().unwrap_or(Ok(Vec::new()))
+}
+
+async fn write(tx: &mut Tx<'_>, appends: &[&Append]) -> Fallible<Answers> {
+    // The insert of a record checks the fence itself, but errands come before it.
+    let unchecked =
+        appends.iter().filter(|it| it.records.is_empty() || !it.effects.errands.is_empty());
+    let live = tx.fence(unchecked.map(|it| it.lease)).await?;
+    let errands = |append: &'_ Append| {
+        append.effects.errands.len() * usize::from(live.contains(&append.lease))
+    };
+    let asks = appends
+        .iter()
+        .flat_map(|it| it.effects.errands[..errands(it)].iter().map(|errand| (it.id, &errand.ask)));
+    let asks: Vec<_> = asks.collect();
+    let mut served = Box::pin(asks::serve(tx, &asks)).await?.into_iter();
+    let answer = |append: &&Append| -> Vec<_> {
+        let served = append.effects.errands[..errands(append)].iter().zip(&mut served);
+        served.flat_map(|(errand, served)| errand.records(served)).collect()
+    };
+    let answered: Vec<_> = appends.iter().map(answer).collect();
+
+    let entries = appends.iter().zip(&answered).flat_map(|(it, answered)| {
+        let records = it.records.iter().map(|(number, record)| (*number, record));
+        records
+            .chain((it.next..).zip(answered))
+            .map(|(number, record)| (it.lease, it.id, number, record))
     });
     let written: HashSet<_> = tx.append_history(entries.collect()).await?.into_iter().collect();
-    let live =
-        tx.fence(appends.iter().filter(|it| it.records.is_empty()).map(|it| it.lease)).await?;
     let holds = |append: &Append| written.contains(&append.id) || live.contains(&append.lease);
     let fenced: Vec<_> = appends.iter().filter(|append| holds(append)).collect();
 
@@ -129,23 +163,28 @@ async fn write(tx: &mut Tx<'_>, appends: &[&Append]) -> Fallible<Vec<Fallible<()
         tx.refuse(child, report.clone()).await?;
     }
     let lost = || RuntimeError::Storage("the lease was lost before the record was written".into());
-    Ok(appends.iter().map(|append| holds(append).then_some(()).ok_or_else(lost)).collect())
+    let answers = appends.iter().zip(answered);
+    Ok(answers.map(|(append, records)| holds(append).then_some(records).ok_or_else(lost)).collect())
 }
 
-async fn commit(store: &Store, appends: &[&Append]) -> Fallible<Vec<Fallible<()>>> {
+async fn commit(store: &Store, appends: &[&Append]) -> Fallible<Answers> {
     let simple = appends.iter().all(|append| append.effects.is_empty());
     let mut tx = if simple { store.write_once().await? } else { store.write().await? };
     let answers = write(&mut tx, appends).await?;
     tx.commit().await.map(|()| answers)
 }
 
-async fn serve_appends(store: Store, mut receiver: mpsc::UnboundedReceiver<(Append, Reply<()>)>) {
+async fn serve_appends(
+    store: Store,
+    mut receiver: mpsc::UnboundedReceiver<(Append, Reply<Vec<Record>>)>,
+) {
     while let Some(first) = receiver.recv().await {
         let (mut batch, mut rows, mut bytes) = (Vec::new(), 0, 0);
         for (append, reply) in
             [first].into_iter().chain(std::iter::from_fn(|| receiver.try_recv().ok()))
         {
-            rows += append.records.len();
+            rows += append.records.len() + append.effects.errands.len();
+            bytes += append.effects.errands.iter().map(Errand::size).sum::<usize>();
             bytes += append.records.iter().map(|(_, record)| record.size()).sum::<usize>();
             // An attempt that has been given up must not write behind its successor's back.
             batch.extend((!reply.is_closed()).then_some((append, reply)));
@@ -170,7 +209,7 @@ async fn serve_appends(store: Store, mut receiver: mpsc::UnboundedReceiver<(Appe
             let store = store.clone();
             tokio::spawn(async move {
                 let answers = commit(&store, &[&append]).await;
-                let _ = reply.send(answers.and_then(|mut answers| answers.pop().unwrap_or(Ok(()))));
+                let _ = reply.send(answers.and_then(only));
             });
         }
     }

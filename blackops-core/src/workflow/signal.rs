@@ -187,6 +187,7 @@ async fn borrowing(
 ) -> Fallible<News> {
     let mut tx = store.borrow(connection)?;
     tx.read_clock().await?;
+    tx.hold_up_operation(id).await?;
     mail::signal(&mut tx, id, name, json).await??;
     Ok(tx.news)
 }

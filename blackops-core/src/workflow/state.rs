@@ -8,6 +8,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use futures_util::future::BoxFuture;
 
+use super::errand::Order;
 use super::record::{Ending, Fact, Kind, Label, Record};
 use super::step::StepContext;
 use crate::app::definition::{AnyValue, Options};
@@ -15,6 +16,7 @@ use crate::app::entry::Entry;
 use crate::id::OperationId;
 use crate::rules::lifecycle::Report;
 use crate::rules::retry::RetryPolicy;
+use crate::service::CallId;
 
 /// Makes one attempt of a step.
 pub(super) type StepWork<'a> = Box<dyn FnMut(StepContext) -> BoxFuture<'a, Report> + Send + 'a>;
@@ -33,6 +35,7 @@ pub(super) enum Action<'a> {
     Signal(Option<Deadline>, fn(&str) -> bool),
     /// Empty once it is being started.
     Child(Option<Box<ChildRequest>>),
+    Call(Box<Order>),
 }
 
 #[derive(Clone, Copy)]
@@ -78,6 +81,8 @@ pub(crate) struct RunState<'a> {
     pub awaited: BTreeSet<u32>,
     /// Children that have not ended, and that end with this workflow.
     pub children: HashMap<OperationId, u32>,
+    /// The positions that wait for each call.
+    pub calls: BTreeSet<(CallId, u32)>,
     /// Records that are yet to be written.
     pub outbox: Vec<Record>,
     /// The code has been given the cancellation.
@@ -107,10 +112,15 @@ impl<'a> RunState<'a> {
             self.known.entry(position).or_insert(Known { label: record.label.clone(), fact: None });
         match (&record.fact, &known.fact) {
             (Fact::Ended(_), Some(Fact::Started { child })) => drop(self.children.remove(child)),
+            (Fact::Ended(_), Some(Fact::Called { call, .. })) => {
+                self.calls.remove(&(*call, position));
+            }
             (Fact::Ended(_), _) => {}
             (fact, _) => {
                 if let Fact::Started { child } = fact {
                     self.children.insert(*child, position);
+                } else if let Fact::Called { call, .. } = fact {
+                    self.calls.insert((*call, position));
                 }
                 known.fact = Some(fact.clone());
             }
@@ -122,6 +132,18 @@ impl<'a> RunState<'a> {
         if matches!(record.fact, Fact::Ended(_)) {
             self.undelivered.push_back(record);
         }
+    }
+
+    /// Takes in a record that the database has filled in and stored.
+    pub(super) fn answered(&mut self, record: Record) {
+        self.learn(&record);
+        if let Some((position, command)) =
+            record.position.and_then(|at| Some((at, self.commands.get_mut(&at)?)))
+        {
+            command.busy = matches!(record.fact, Fact::Ended(_));
+            self.fresh.push_back(position);
+        }
+        self.stored(record);
     }
 
     pub(super) fn record(&mut self, position: Option<u32>, label: Label, fact: Fact) {
@@ -257,6 +279,7 @@ impl<'a> RunState<'a> {
                     format!("attempt {} of {label} at {}", attempt + 1, time(*at))
                 }
                 Some(Fact::Started { child }) => format!("{label} ({child})"),
+                Some(Fact::Called { call, .. }) => format!("{label} ({call})"),
                 _ => label.to_string(),
             })
         };

@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use super::definition::Claimed;
 use super::desk::{Desk, Done};
+use super::errand::Errand;
 use super::machine::{Halt, Machine};
 use super::record::{Ending, Fact, Kind, Label, Record};
 use super::state::{Action, Deadline, RunState};
@@ -19,6 +20,7 @@ use super::step::{StepAttempt, StepContext};
 use crate::error::Fallible;
 use crate::id::OperationId;
 use crate::rules::lifecycle::{Cause, NEVER, Report, Suspension};
+use crate::service::CallId;
 use crate::store::mail::Letter;
 use crate::sync::Lock;
 
@@ -230,7 +232,27 @@ impl<'r, 'a> Turn<'r, 'a> {
                 }
                 return;
             }
+            (Some(Action::Call(_)), Some(&Fact::Called { call, .. })) if doomed => {
+                command.busy = true;
+                return self.desk.effects.lock().errands.push(Errand::leave(position, label, call));
+            }
+            (Some(Action::Call(_)), Some(&Fact::Called { until, .. })) => {
+                // As with a signal, an answer that came in time wins over the time-out.
+                self.run.listeners.extend(until.map(|_| position));
+                return self.run.timers.extend(until.map(|until| (until, position)));
+            }
             _ if doomed => return state.record_at(position, label, Fact::Ended(Ending::Cancelled)),
+            (Some(Action::Call(order)), _) => {
+                command.busy = true;
+                return match order.send(position, label.clone(), &self.desk.claim.context, now) {
+                    Ok(errand) => self.desk.effects.lock().errands.push(errand),
+                    Err(error) => state.record_at(
+                        position,
+                        label,
+                        Fact::Ended(Ending::Failed(error.to_string())),
+                    ),
+                };
+            }
             (Some(Action::Child(request)), _) => {
                 command.busy = true;
                 let admit = request
@@ -309,45 +331,34 @@ impl<'r, 'a> Turn<'r, 'a> {
                 first &= !self.ring(state, position, now);
                 continue;
             };
-            let (position, ending) = match letter.kind {
+            let (positions, ending) = match letter.kind {
                 // The body may be about to wait for it, or to stop waiting.
                 Kind::Signal if !first => {
                     unread.push(letter);
                     break;
                 }
                 Kind::Signal => match self.listener(state, &letter) {
-                    Some(position) => (Some(position), Ending::Ok(letter.data)),
+                    Some(position) => (vec![position], Ending::Ok(letter.data)),
                     None => {
                         unread.push(letter);
                         continue;
                     }
                 },
-                Kind::Child => {
-                    let position = letter
-                        .name
-                        .parse()
-                        .ok()
-                        .and_then(|child: OperationId| state.children.get(&child));
-                    (
-                        position.copied(),
-                        serde_json::from_str(&letter.data)
-                            .unwrap_or(Ending::Failed("its end could not be read".into())),
-                    )
-                }
-                _ => (None, Ending::Cancelled),
+                Kind::Child | Kind::Call => addressees(state, &letter),
+                _ => (Vec::new(), Ending::Cancelled),
             };
             self.read.insert(letter.id);
             self.desk.effects.lock().read_letters.push(letter.id);
             first = false;
-            match position.and_then(|at| Some((at, state.known.get(&at)?.label.clone()))) {
-                Some((position, label)) => state.record_at(position, label, Fact::Ended(ending)),
-                None if letter.kind == Kind::Cancel => {
-                    state.record(None, Label::new(Kind::Cancel, ""), Fact::Ended(ending))
+            for position in positions {
+                if let Some(label) = state.known.get(&position).map(|known| known.label.clone()) {
+                    state.record_at(position, label, Fact::Ended(ending.clone()));
                 }
-                // From a child of an earlier generation.
-                None => {}
             }
-            if letter.kind != Kind::Child {
+            if letter.kind == Kind::Cancel {
+                state.record(None, Label::new(Kind::Cancel, ""), Fact::Ended(ending));
+            }
+            if !matches!(letter.kind, Kind::Child | Kind::Call) {
                 break;
             }
         }
@@ -378,7 +389,7 @@ impl<'r, 'a> Turn<'r, 'a> {
         };
         let ending = match label.kind {
             Kind::Sleep => Ending::Ok("null".into()),
-            Kind::Signal => Ending::TimedOut,
+            Kind::Signal | Kind::Call => Ending::TimedOut,
             _ => {
                 self.begin(state, position, now);
                 return false;
@@ -422,6 +433,25 @@ impl<'r, 'a> Turn<'r, 'a> {
         };
         Ok(report)
     }
+}
+
+/// The positions that wait for the child or the call whose end a letter tells of. There are none if
+/// the wait is over, or was in an earlier generation.
+fn addressees(state: &RunState<'_>, letter: &Letter) -> (Vec<u32>, Ending) {
+    let unreadable = |_| Ending::Failed("its end could not be read".into());
+    let Ok(id) = letter.name.parse::<OperationId>() else { return (Vec::new(), Ending::Cancelled) };
+    if letter.kind == Kind::Child {
+        let position = state.children.get(&id).copied();
+        return (
+            position.into_iter().collect(),
+            serde_json::from_str(&letter.data).unwrap_or_else(unreadable),
+        );
+    }
+    // One that is leaving the call is about to learn of its end from the database.
+    let is_leaving = |position: &u32| state.commands.get(position).is_some_and(|it| it.busy);
+    let waiting = state.calls.range((CallId(id), 0)..=(CallId(id), u32::MAX)).map(|(_, at)| *at);
+    let ending = serde_json::from_str(&letter.data).map_or_else(unreadable, Ending::Answered);
+    (waiting.filter(|at| !is_leaving(at)).collect(), ending)
 }
 
 /// Whether the code awaits a command that nothing is being done about.

@@ -14,5 +14,6 @@ mod privacy;
 mod registries;
 mod scaffold;
 mod schedules;
+mod services;
 mod signals;
 mod workflows;

@@ -3,11 +3,8 @@
 use anyhow::Result;
 use bench_harness::Payload;
 use bench_harness::workflow::{self, Engine, STEPS};
-use dbos::{Config, DBOS, EngineOnly, WorkflowRef};
+use dbos::{DBOS, EngineOnly, WorkflowRef};
 use sqlx::PgPool;
-
-/// Each step is a commit of its own, so it needs many connections for commits to share a flush.
-const CONNECTIONS: u32 = 64;
 
 const RECORDED: &str = "SELECT
     (SELECT count(*) FROM dbos.workflow_status WHERE status = 'SUCCESS'),
@@ -33,11 +30,7 @@ struct Dbos {
 
 impl Engine for Dbos {
     async fn set_up(url: &str, _: usize) -> Result<Self> {
-        let instance = DBOS::new(Config {
-            app_version: Some("1".into()),
-            max_connections: CONNECTIONS,
-            ..Config::new("bench", url)
-        });
+        let instance = bench_dbos::instance(url);
         let workflow = instance.register_workflow("three_steps", three_steps)?;
         instance.launch().await?;
         Ok(Self { workflow, pool: bench_pool::postgres(url).await?, _instance: instance })

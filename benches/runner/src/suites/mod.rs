@@ -2,8 +2,9 @@
 
 mod queue;
 mod schedule;
+mod service;
 mod workflow;
 
 use crate::suite::Suite;
 
-pub const ALL: &[Suite] = &[queue::SUITE, schedule::SUITE, workflow::SUITE];
+pub const ALL: &[Suite] = &[queue::SUITE, schedule::SUITE, service::SUITE, workflow::SUITE];

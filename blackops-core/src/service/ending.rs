@@ -1,0 +1,134 @@
+//! The one way for an open call to end. Whoever deletes its row in `open_calls` decides how.
+
+use std::collections::HashMap;
+
+use super::{Answer, CallId, CallOutcome};
+use crate::context::Origin;
+use crate::error::{Fallible, RuntimeError};
+use crate::id::OperationId;
+use crate::operator::cancel;
+use crate::rules::lifecycle::{Cause, State};
+use crate::store::calls::{End, OpenCall};
+use crate::store::mail::Letter;
+use crate::store::operations::Values;
+use crate::store::ready::Place;
+use crate::store::settle::{Attempt, Settlement};
+use crate::store::{Store, Tx};
+use crate::word::Word;
+use crate::workflow::{Ending, Kind, mail};
+
+/// The calls whose handlers are among `settled`, and have ended.
+fn answered<'s>(settled: &[&'s Settlement]) -> HashMap<CallId, &'s Attempt> {
+    let ended = settled.iter().filter(|it| it.serves_call && it.attempt.state.has_ended());
+    ended.map(|it| (CallId(it.id), &it.attempt)).collect()
+}
+
+/// Locks the calls that [`close`] will end, and gives the runs that it will write to.
+pub(crate) async fn lock_listeners(
+    tx: &mut Tx<'_>,
+    settled: &[&Settlement],
+) -> Fallible<Vec<OperationId>> {
+    let open = tx.lock_open_calls(answered(settled).into_keys().collect()).await?;
+    Ok(open.values().flat_map(OpenCall::listeners).collect())
+}
+
+/// Ends the calls whose handlers have ended, and gives the letters for their callers.
+pub(crate) async fn close(tx: &mut Tx<'_>, settled: &[&Settlement]) -> Fallible<Vec<Letter>> {
+    let attempts = answered(settled);
+    let calls = tx.take_open_calls(attempts.keys().copied().collect()).await?;
+    end(tx, &calls, |id| attempts.get(&id).copied()).await
+}
+
+/// Ends open calls without waiting for their handlers, which are then cancelled.
+pub(crate) async fn cut_short(tx: &mut Tx<'_>, ids: Vec<CallId>) -> Fallible<()> {
+    let mut calls = tx.take_open_calls(ids).await?;
+    let letters = end(tx, &calls, |_| None).await?;
+    mail::send(tx, letters).await?;
+
+    // A handler that has never been claimed is where the boundary put it, and never runs.
+    let place = |it: &OpenCall| Place { track: it.lane, due_at: it.requested_at, id: it.id.0 };
+    let mut taken = tx.take_all(calls.iter().map(place).collect()).await?;
+    let begun: Vec<_> = taken.extract_if(.., |row| row.member.claim > 1).collect();
+    tx.put_back(&begun).await?;
+    let stored = tx.operations(taken.iter().map(|row| row.place.id), Values::Without).await?;
+    let settlements = taken.iter().map(|row| {
+        let origin = stored.get(&row.place.id).and_then(|it| it.origin.as_deref());
+        Settlement::cancelled(row, &Origin::decode(origin).unwrap_or_default(), tx.now())
+    });
+    let settlements: Vec<_> = settlements.collect();
+    tx.settle(&settlements.iter().collect::<Vec<_>>(), &[]).await?;
+
+    calls.retain(|call| !stored.contains_key(&call.id.0));
+    tx.ask_to_stop_handlers(&calls).await
+}
+
+/// A call whose `handler` gives no last attempt is cancelled. Past its deadline it has timed out,
+/// whatever else has happened.
+async fn end<'a>(
+    tx: &mut Tx<'_>,
+    calls: &[OpenCall],
+    handler: impl Fn(CallId) -> Option<&'a Attempt>,
+) -> Fallible<Vec<Letter>> {
+    let (now, mut ends, mut letters) = (tx.fresh_now(), Vec::new(), Vec::new());
+    for call in calls {
+        let (outcome, result, broke) = match handler(call.id) {
+            _ if call.is_overdue(now) => (CallOutcome::TimedOut, None, Some(true)),
+            Some(last) if last.state != State::Cancelled => verdict(last),
+            _ => (CallOutcome::Cancelled, None, None),
+        };
+        let answer = Answer { result, ..Answer::new(call.id, outcome, call.deadline_at) };
+        // A wait that was to end after the deadline must see the deadline first.
+        let ended_at = call.deadline_at.map_or(tx.now(), |deadline| deadline.min(tx.now()));
+        let json = serde_json::to_string(&answer).unwrap_or_default();
+        let letter =
+            |run| Letter::new(run, Kind::Call, call.id.to_string(), json.clone(), ended_at);
+        letters.extend(call.listeners().map(letter));
+        let gate = (call.watched && broke.is_some()).then_some(call.gate);
+        ends.push(End { answer, gate, broke: broke == Some(true) });
+    }
+    tx.record_call_ends(&ends).await.map(|()| letters)
+}
+
+/// Also says whether the service is at fault, where the ending shows that either way.
+fn verdict(last: &Attempt) -> (CallOutcome, Option<Ending>, Option<bool>) {
+    let (result, broke) = match last.cause() {
+        None | Some(Cause::Application) => (Ending::of_attempt(last), Some(false)),
+        // One caller's malformed requests must not shut out the others.
+        Some(cause) => {
+            (Ending::Failed(cause.word().into()), (cause != Cause::Undecodable).then_some(true))
+        }
+    };
+    let completed = last.state == State::Completed;
+    (
+        if completed { CallOutcome::Completed } else { CallOutcome::HandlerFailed },
+        Some(result),
+        broke,
+    )
+}
+
+/// What a worker's survey found to do.
+pub(crate) struct Chores {
+    /// Of any namespace, so that a deadline needs no particular process.
+    overdue: Vec<CallId>,
+    handlers: Vec<OperationId>,
+}
+
+impl Chores {
+    pub(crate) async fn find(tx: &mut Tx<'_>) -> Fallible<Option<Self>> {
+        let (overdue, handlers) = tx.call_chores().await?;
+        Ok((!overdue.is_empty() || !handlers.is_empty()).then_some(Self { overdue, handlers }))
+    }
+
+    pub(crate) async fn run(self, store: &Store) -> Fallible<()> {
+        for handler in &self.handlers {
+            match cancel::cancel(store.clone(), *handler).await {
+                Ok(_) | Err(RuntimeError::NotFound(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let mut tx = store.write().await?;
+        tx.forget_stops(self.handlers).await?;
+        cut_short(&mut tx, self.overdue).await?;
+        tx.commit().await
+    }
+}
