@@ -8,13 +8,15 @@ use std::time::Duration;
 use sqlx::{Postgres, Sqlite, Transaction};
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard, Notify};
 
+use crate::clock::{Clock, Reading};
 use crate::context::ExecutionContext;
 use crate::error::RuntimeError;
+use crate::rules::lifecycle::{Cause, Report};
 use crate::store::handover::Handover;
 use crate::store::{Connection, Store};
 
 /// How long a handler may hold SQLite's only write lock.
-pub(crate) const SQLITE_LIMIT: Duration = Duration::from_secs(5);
+const SQLITE_LIMIT: Duration = Duration::from_secs(5);
 
 /// [`sqlx::Postgres`] or [`sqlx::Sqlite`].
 pub trait Backend: sqlx::Database {
@@ -92,12 +94,21 @@ impl<B: Backend> fmt::Debug for HandlerTransaction<'_, B> {
 pub(crate) struct Slot {
     open: Mutex<Option<Box<Handover>>>,
     begun: AtomicBool,
-    pub(crate) sqlite_locked: Notify,
+    sqlite_locked: Notify,
 }
 
 impl Slot {
     pub(crate) fn was_begun(&self) -> bool {
         self.begun.load(SeqCst)
+    }
+
+    /// Completes if the transaction holds SQLite's write lock for too long.
+    pub(crate) async fn overstayed(&self, clock: &Clock, reading: Reading) -> Report {
+        self.sqlite_locked.notified().await;
+        Box::pin(clock.reach(Some(clock.now(reading) + SQLITE_LIMIT), reading)).await;
+        let text =
+            format!("the handler's transaction held SQLite's write lock for over {SQLITE_LIMIT:?}");
+        Report::Failed(Cause::Timeout, Some(text))
     }
 
     /// Waiting for the handler to let go would be a deadlock, so that is an error.

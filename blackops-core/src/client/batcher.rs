@@ -3,12 +3,12 @@
 //! There is no timer: whatever arrives while one batch is being written makes up the next.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::Semaphore;
 
 use super::write::{Request, Written, write_alone};
-use crate::engine;
+use crate::engine::{self, Clerk, Questions};
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::store::Store;
@@ -17,40 +17,29 @@ use crate::worker::handoff::hand_off;
 
 const WRITERS: usize = 2;
 
-type Reply = oneshot::Sender<Fallible<Written>>;
+type Reply = engine::Reply<Written>;
 
 pub(super) struct Batcher {
     store: Store,
     /// Connections for waiting on keys that others hold, which must not use up those of `store`.
     pub(super) patient: Store,
-    /// The task ends when this is dropped.
-    requests: OnceLock<Fallible<mpsc::UnboundedSender<(Request, Reply)>>>,
+    requests: Clerk<Request, Written>,
 }
 
 impl Batcher {
     pub(super) fn new(store: Store) -> Self {
-        Self { patient: store.dedicated(), store, requests: OnceLock::new() }
+        Self { patient: store.dedicated(), store, requests: Clerk::new() }
     }
 
     pub(super) async fn write(&self, request: Request) -> Fallible<Written> {
-        let requests = self.requests.get_or_init(|| {
-            let (sender, receiver) = mpsc::unbounded_channel();
-            engine::spawn(serve(self.store.clone(), self.patient.clone(), receiver)).map(|_| sender)
-        });
-        let (reply, answer) = oneshot::channel();
-        let _ = requests.as_ref().map_err(Clone::clone)?.send((request, reply));
-        answer
+        self.requests
+            .ask(request, |requests| serve(self.store.clone(), self.patient.clone(), requests))
             .await
-            .unwrap_or_else(|_| Err(RuntimeError::Storage("the enqueue was abandoned".into())))
     }
 }
 
 /// On PostgreSQL two batches may be under way, so that one is prepared while the other commits.
-async fn serve(
-    store: Store,
-    patient: Store,
-    mut receiver: mpsc::UnboundedReceiver<(Request, Reply)>,
-) {
+async fn serve(store: Store, patient: Store, mut receiver: Questions<Request, Written>) {
     let writers = Arc::new(Semaphore::new(if store.is_postgres() { WRITERS } else { 1 }));
     while let Some(first) = receiver.recv().await {
         let turn = writers.clone().acquire_owned().await;

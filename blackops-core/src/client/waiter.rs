@@ -1,13 +1,12 @@
 //! One poll for all the operations that a client's callers are waiting for.
 
 use std::collections::HashMap;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::watch;
 
-use crate::engine;
+use crate::engine::{Clerk, Questions, Reply};
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::store::Store;
@@ -32,13 +31,12 @@ struct Wait {
     operation_type: &'static str,
     /// When it was last seen to exist, with that type.
     checked: Option<Instant>,
-    reply: oneshot::Sender<Fallible<Attempt>>,
+    reply: Reply<Attempt>,
 }
 
 pub(super) struct Waiter {
     store: Store,
-    /// The task ends when this is dropped.
-    waits: OnceLock<Fallible<mpsc::UnboundedSender<Wait>>>,
+    waits: Clerk<Awaited, Attempt>,
     /// Waits that this client's own workers answer as they settle, with no poll.
     local: Lock<HashMap<Awaited, watch::Sender<Option<Attempt>>>>,
     has_settled: AtomicBool,
@@ -64,7 +62,7 @@ impl Waiter {
     pub(super) fn new(store: Store) -> Self {
         Self {
             store,
-            waits: OnceLock::new(),
+            waits: Clerk::new(),
             local: Lock::default(),
             has_settled: AtomicBool::new(false),
         }
@@ -91,7 +89,7 @@ impl Waiter {
             if self.has_settled.load(Relaxed) {
                 tokio::time::sleep(HEAD_START).await;
             }
-            self.poll_for(id, operation_type).await
+            self.waits.ask(key, |waits| serve(self.store.clone(), waits)).await
         };
         tokio::select! {
             biased;
@@ -99,25 +97,10 @@ impl Waiter {
             end = polled => end,
         }
     }
-
-    async fn poll_for(&self, id: OperationId, operation_type: &'static str) -> Fallible<Attempt> {
-        let waits = self.waits.get_or_init(|| {
-            let (sender, receiver) = mpsc::unbounded_channel();
-            engine::spawn(serve(self.store.clone(), receiver)).map(|_| sender)
-        });
-        let (reply, answer) = oneshot::channel();
-        let _ = waits.as_ref().map_err(Clone::clone)?.send(Wait {
-            id,
-            operation_type,
-            checked: None,
-            reply,
-        });
-        answer.await.unwrap_or_else(|_| Err(RuntimeError::Storage("the wait was abandoned".into())))
-    }
 }
 
-async fn serve(store: Store, mut receiver: mpsc::UnboundedReceiver<Wait>) {
-    let mut waits = Vec::new();
+async fn serve(store: Store, mut receiver: Questions<Awaited, Attempt>) {
+    let (mut waits, mut new) = (Vec::new(), Vec::new());
     let mut pause = PAUSES.0;
     loop {
         let (ending, started) = (store.next_ending(), Instant::now());
@@ -130,13 +113,16 @@ async fn serve(store: Store, mut receiver: mpsc::UnboundedReceiver<Wait>) {
             tokio::time::sleep((started.elapsed() * 9).min(PAUSES.1 * 5)).await;
         }
         tokio::select! {
-            received = receiver.recv_many(&mut waits, 100_000) => match received {
+            received = receiver.recv_many(&mut new, 100_000) => match received {
                 0 => return,
                 _ => pause = PAUSES.0,
             },
             () = ending, if !waits.is_empty() => {}
             () = tokio::time::sleep(pause), if !waits.is_empty() => pause = pause.mul_f32(1.5).min(PAUSES.1),
         }
+        let wait =
+            |((id, operation_type), reply)| Wait { id, operation_type, checked: None, reply };
+        waits.extend(new.drain(..).map(wait));
     }
 }
 

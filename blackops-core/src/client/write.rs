@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use sqlx::Connection as _;
 use uuid::Uuid;
 
 use super::Client;
@@ -14,8 +13,7 @@ use crate::store::keys::Key;
 use crate::store::lanes::Lane;
 use crate::store::operations::{NewOperation, are_many, chunks};
 use crate::store::settle::Attempt;
-use crate::store::wake::News;
-use crate::store::{Connection, Store, Tx};
+use crate::store::{Connection, Savepoint, Store, Tx};
 
 /// The operations of one enqueue.
 #[derive(Clone)]
@@ -101,32 +99,15 @@ pub(super) async fn write_within(
         client.0.committed_lanes.lock().insert(id);
     }
 
-    // A savepoint keeps several statements whole, should the caller go on after an error.
-    let (written, news) = match connection {
-        Connection::Postgres(_) if request.is_simple() => {
-            borrowing(store, connection, request).await?
-        }
-        Connection::Postgres(connection) => {
-            let mut savepoint = connection.begin().await?;
-            let written = borrowing(store, Connection::Postgres(&mut savepoint), request).await?;
-            savepoint.commit().await.map(|()| written)?
-        }
-        Connection::Sqlite(connection) => {
-            let mut savepoint = connection.begin().await?;
-            let written = borrowing(store, Connection::Sqlite(&mut savepoint), request).await?;
-            savepoint.commit().await.map(|()| written)?
-        }
-    };
-    store.announce_soon(&news);
-    Ok(written)
-}
-
-async fn borrowing(
-    store: &Store,
-    connection: Connection<'_>,
-    request: Request,
-) -> Fallible<(Written, News)> {
-    let mut tx = store.borrow(connection)?;
+    if store.is_postgres() && request.is_simple() {
+        let mut tx = store.borrow(connection)?;
+        let written = request.write(&mut tx, true).await?;
+        store.announce_soon(&tx.into_news());
+        return Ok(written);
+    }
+    let mut savepoint = Savepoint::begin(connection).await?;
+    let mut tx = savepoint.tx(store)?;
     let written = request.write(&mut tx, store.is_postgres()).await?;
-    Ok((written, tx.news))
+    let news = tx.into_news();
+    savepoint.keep(store, &news).await.map(|()| written)
 }

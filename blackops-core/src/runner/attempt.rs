@@ -22,7 +22,6 @@ use crate::store::handover::Handover;
 use crate::store::leases::Member;
 use crate::store::settle::Settlement;
 use crate::trace::attempt_span;
-use crate::transaction::SQLITE_LIMIT;
 
 /// The claim that an attempt runs under.
 #[derive(Clone, Copy)]
@@ -128,10 +127,6 @@ impl Attempt {
     async fn make(&mut self, context: &ExecutionContext) -> Outcome {
         let Rollback(live) = &Rollback(self.live.clone());
         let (clock, reading) = (context.client.store().clock(), &self.terms.reading);
-        let overstayed = async {
-            live.transaction.sqlite_locked.notified().await;
-            Box::pin(clock.reach(Some(clock.now(*reading) + SQLITE_LIMIT), *reading)).await;
-        };
         let report = {
             let work = pin!(self.entry.attempt(std::mem::take(&mut self.value), context));
             tokio::select! {
@@ -139,10 +134,7 @@ impl Attempt {
                 outcome = reported_in_place(work).instrument(attempt_span(context)) => {
                     outcome.map_or_else(|failure| failure, Report::Succeeded)
                 }
-                () = overstayed => {
-                    let text = format!("the handler's transaction held SQLite's write lock for over {SQLITE_LIMIT:?}");
-                    Report::Failed(Cause::Timeout, Some(text))
-                }
+                report = live.transaction.overstayed(clock, *reading) => report,
             }
         };
         let at = clock.now(*reading);

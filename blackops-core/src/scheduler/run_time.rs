@@ -7,7 +7,6 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use futures_util::future::BoxFuture;
 use serde::Serialize;
-use sqlx::Connection as _;
 
 use super::plan::{Calendars, Plan, name_for, no_such_schedule, require_possible, schedulable};
 use super::tick::SkipReason;
@@ -24,7 +23,7 @@ use crate::rules::lifecycle::State;
 use crate::runtime::Runtime;
 use crate::store::cursors::Terms;
 use crate::store::occurrences::Skip;
-use crate::store::{Connection, Store, Tx};
+use crate::store::{Connection, Savepoint, Tx};
 use crate::transaction::InTransaction;
 
 /// Thousands of values are read in one transaction.
@@ -258,18 +257,15 @@ impl<'a> Edit<'a> {
         let value = value.map(|value| encode(&entry, &value)).transpose()?;
         let request = Request { entry, name, action, cron, timezone, value };
 
-        // A savepoint keeps several statements whole, should the caller go on after an error.
         let store = client.store();
         match within {
-            Some(Connection::Postgres(connection)) => {
-                let mut savepoint = connection.begin().await?;
-                let edit = request.borrowing(store, Connection::Postgres(&mut savepoint)).await?;
-                Ok(savepoint.commit().await.map(|()| edit)?)
-            }
-            Some(Connection::Sqlite(connection)) => {
-                let mut savepoint = connection.begin().await?;
-                let edit = request.borrowing(store, Connection::Sqlite(&mut savepoint)).await?;
-                Ok(savepoint.commit().await.map(|()| edit)?)
+            Some(connection) => {
+                let mut savepoint = Savepoint::begin(connection).await?;
+                let mut tx = savepoint.tx(store)?;
+                tx.read_clock().await?;
+                let edit = request.apply(&mut tx).await?;
+                let news = tx.into_news();
+                savepoint.keep(store, &news).await.map(|()| edit)
             }
             None => {
                 let edit = store.run(|store| async move {
@@ -309,14 +305,6 @@ struct Request {
 }
 
 impl Request {
-    async fn borrowing(self, store: &Store, connection: Connection<'_>) -> Fallible<ScheduleEdit> {
-        let mut tx = store.borrow(connection)?;
-        tx.read_clock().await?;
-        let edit = self.apply(&mut tx).await?;
-        store.announce_soon(&tx.into_news());
-        Ok(edit)
-    }
-
     /// The terms asked for, with those of `old` for what was not given.
     fn plan(&self, old: Option<&Terms>) -> Fallible<(Terms, Plan)> {
         let old = old.filter(|_| self.action == Action::Change);

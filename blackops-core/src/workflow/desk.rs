@@ -22,7 +22,6 @@ use crate::rules::retry::RetryPolicy;
 use crate::store::handover::Handover;
 use crate::store::operations::NewOperation;
 use crate::sync::Lock;
-use crate::transaction::SQLITE_LIMIT;
 
 /// What the parts of a turn that run side by side have in common.
 pub(super) struct Desk<'a> {
@@ -126,15 +125,11 @@ impl Desk<'_> {
         // It may use values that the body has only just been given, which must not be lost after.
         self.write().await?;
         let (clock, reading) = (self.claim.context.client.store().clock(), self.claim.reading);
-        let overstayed = async {
-            attempt.transaction.sqlite_locked.notified().await;
-            clock.reach(Some(self.now() + SQLITE_LIMIT), reading).await;
-        };
         let report = tokio::select! {
             biased;
             report = work => report,
             () = clock.reach(Some(self.now() + policy.timeout), reading) => Some(Report::Failed(Cause::Timeout, None)),
-            () = overstayed => Some(Report::Failed(Cause::Timeout, None)),
+            report = attempt.transaction.overstayed(clock, reading) => Some(report),
         };
         let handover =
             attempt.transaction.take().filter(|_| matches!(report, Some(Report::Succeeded(_))));

@@ -1,14 +1,12 @@
 //! Reads and writes history. Concurrent workflows share statements and commits.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::OnceLock;
 
-use tokio::sync::{mpsc, oneshot};
 use uuid::Uuid;
 
 use super::errand::Errand;
 use super::record::Record;
-use crate::engine;
+use crate::engine::{Clerk, Questions};
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::rules::lifecycle::Report;
@@ -56,33 +54,16 @@ pub(super) struct Loaded {
     pub letters: Vec<Letter>,
 }
 
-type Reply<T> = oneshot::Sender<Fallible<T>>;
-type Desk<Q, A> = OnceLock<Fallible<mpsc::UnboundedSender<(Q, Reply<A>)>>>;
-
 /// Its tasks end when it is dropped.
 pub(crate) struct Scribe {
     store: Store,
-    appends: Desk<Append, Vec<Record>>,
-    loads: Desk<(OperationId, i64), Loaded>,
-}
-
-async fn ask<Q, A, F: Future<Output = ()> + Send + 'static>(
-    desk: &Desk<Q, A>,
-    serve: impl FnOnce(mpsc::UnboundedReceiver<(Q, Reply<A>)>) -> F,
-    question: Q,
-) -> Fallible<A> {
-    let desk = desk.get_or_init(|| {
-        let (sender, receiver) = mpsc::unbounded_channel();
-        engine::spawn(serve(receiver)).map(|_| sender)
-    });
-    let (reply, answer) = oneshot::channel();
-    let _ = desk.as_ref().map_err(Clone::clone)?.send((question, reply));
-    answer.await.unwrap_or_else(|_| Err(RuntimeError::Storage("the request was abandoned".into())))
+    appends: Clerk<Append, Vec<Record>>,
+    loads: Clerk<(OperationId, i64), Loaded>,
 }
 
 impl Scribe {
     pub(crate) fn new(store: Store) -> Self {
-        Self { store, appends: OnceLock::new(), loads: OnceLock::new() }
+        Self { store, appends: Clerk::new(), loads: Clerk::new() }
     }
 
     /// Gives the records of its errands. With a step's transaction, its writes are committed too.
@@ -92,12 +73,10 @@ impl Scribe {
         handover: Option<Box<Handover>>,
     ) -> Fallible<Vec<Record>> {
         let Some(mut handover) = handover else {
-            return ask(
-                &self.appends,
-                |appends| serve_appends(self.store.clone(), appends),
-                append,
-            )
-            .await;
+            return self
+                .appends
+                .ask(append, |appends| serve_appends(self.store.clone(), appends))
+                .await;
         };
         let commit = self.store.run(|store| async move {
             let mut tx = store.take_over(&mut handover).await?;
@@ -110,7 +89,7 @@ impl Scribe {
 
     /// Leaves out generations before the newest.
     pub(super) async fn load(&self, id: OperationId, from: i64) -> Fallible<Loaded> {
-        ask(&self.loads, |loads| serve_loads(self.store.clone(), loads), (id, from)).await
+        self.loads.ask((id, from), |loads| serve_loads(self.store.clone(), loads)).await
     }
 }
 
@@ -174,10 +153,7 @@ async fn commit(store: &Store, appends: &[&Append]) -> Fallible<Answers> {
     tx.commit().await.map(|()| answers)
 }
 
-async fn serve_appends(
-    store: Store,
-    mut receiver: mpsc::UnboundedReceiver<(Append, Reply<Vec<Record>>)>,
-) {
+async fn serve_appends(store: Store, mut receiver: Questions<Append, Vec<Record>>) {
     while let Some(first) = receiver.recv().await {
         let (mut batch, mut rows, mut bytes) = (Vec::new(), 0, 0);
         for (append, reply) in
@@ -215,10 +191,7 @@ async fn serve_appends(
     }
 }
 
-async fn serve_loads(
-    store: Store,
-    mut receiver: mpsc::UnboundedReceiver<((OperationId, i64), Reply<Loaded>)>,
-) {
+async fn serve_loads(store: Store, mut receiver: Questions<(OperationId, i64), Loaded>) {
     let (mut batch, mut later) = (Vec::new(), Vec::new());
     while !batch.is_empty() || receiver.recv_many(&mut batch, 500).await > 0 {
         // A run's records come back under its id, so a second request for it waits its turn.

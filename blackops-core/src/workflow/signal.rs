@@ -7,7 +7,6 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::Connection as _;
 
 use super::command::{Durable, durable_future};
 use super::definition::Workflow;
@@ -22,8 +21,7 @@ use crate::codec;
 use crate::duration::MAX_DURATION;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
-use crate::store::wake::News;
-use crate::store::{Connection, Store};
+use crate::store::{Connection, Savepoint};
 use crate::transaction::InTransaction;
 
 /// A message that a workflow can wait for. `#[signal("payment.received")]` implements it.
@@ -150,46 +148,22 @@ impl<'a> SendSignal<'a> {
     async fn send(self) -> Fallible<()> {
         let (Self { id, name, .. }, json, store) = (&self, self.json.clone()?, self.client.store());
         let (id, name) = (*id, *name);
-        let news = match self.within {
-            None => {
-                let send = store.run(|store| async move {
-                    let mut tx = store.write().await?;
-                    let sent = mail::signal(&mut tx, id, name, json).await?;
-                    tx.commit().await.and(sent)
-                });
-                return send.await;
-            }
-            // A savepoint keeps the statements whole, should the caller go on after an error.
-            Some(Connection::Postgres(connection)) => {
-                let mut savepoint = connection.begin().await?;
-                let news =
-                    borrowing(store, Connection::Postgres(&mut savepoint), id, name, json).await?;
-                savepoint.commit().await.map(|()| news)?
-            }
-            Some(Connection::Sqlite(connection)) => {
-                let mut savepoint = connection.begin().await?;
-                let news =
-                    borrowing(store, Connection::Sqlite(&mut savepoint), id, name, json).await?;
-                savepoint.commit().await.map(|()| news)?
-            }
+        let Some(connection) = self.within else {
+            let send = store.run(|store| async move {
+                let mut tx = store.write().await?;
+                let sent = mail::signal(&mut tx, id, name, json).await?;
+                tx.commit().await.and(sent)
+            });
+            return send.await;
         };
-        store.announce_soon(&news);
-        Ok(())
+        let mut savepoint = Savepoint::begin(connection).await?;
+        let mut tx = savepoint.tx(store)?;
+        tx.read_clock().await?;
+        tx.hold_up_operation(id).await?;
+        mail::signal(&mut tx, id, name, json).await??;
+        let news = tx.into_news();
+        savepoint.keep(store, &news).await
     }
-}
-
-async fn borrowing(
-    store: &Store,
-    connection: Connection<'_>,
-    id: OperationId,
-    name: &'static str,
-    json: String,
-) -> Fallible<News> {
-    let mut tx = store.borrow(connection)?;
-    tx.read_clock().await?;
-    tx.hold_up_operation(id).await?;
-    mail::signal(&mut tx, id, name, json).await??;
-    Ok(tx.news)
 }
 
 impl<'a> IntoFuture for SendSignal<'a> {

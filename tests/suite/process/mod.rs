@@ -16,4 +16,5 @@ mod scaffold;
 mod schedules;
 mod services;
 mod signals;
+mod stored;
 mod workflows;

@@ -13,11 +13,11 @@ on_both_stores!(
 
 const CREATE: &str = "billing/billing/invoices/create";
 
-fn billing(site: &Site, words: &str) -> Invocation {
+pub fn billing(site: &Site, words: &str) -> Invocation {
     site.binary(env!("CARGO_BIN_EXE_example-billing"), words)
 }
 
-fn shop(site: &Site, words: &str) -> Invocation {
+pub fn shop(site: &Site, words: &str) -> Invocation {
     site.binary(env!("CARGO_BIN_EXE_example-shop"), words)
 }
 
