@@ -29,7 +29,8 @@ async fn every_saved_database_migrates_and_finishes_its_work(store: Store) {
         site.exact_sql(&dump.replace("stored_schema", schema)).await.unwrap();
 
         let migrated = site.fixture("database migrate --json").run().await.ok();
-        assert_eq!(migrated["applied"], migrated["latest"].as_u64().unwrap() - version);
+        let later: Vec<_> = (version + 1..=migrated["latest"].as_u64().unwrap()).collect();
+        assert_eq!(migrated["applied"], json!(later));
         assert_eq!(
             layout(&site).await,
             layout(&fresh).await,
