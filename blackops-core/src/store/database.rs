@@ -51,6 +51,8 @@ pub struct Database {
     pub(super) namespace: Option<String>,
     pub(crate) clock: Clock,
     pub(super) notifications: bool,
+    /// A pooler may give each transaction another connection to the server.
+    pub(super) pooled: bool,
     /// The application's pool, which handlers' transactions come from.
     pub(super) pool: Option<AnyPool>,
 }
@@ -148,8 +150,12 @@ impl Database {
 
     fn new(address: Address) -> Self {
         let notifications = std::env::var("BLACKOPS_NOTIFICATIONS").as_deref() != Ok("off");
+        // This is how sqlx itself is told of such a pooler, so one address serves both.
+        let pooled = matches!(&address, Address::Postgres(options)
+            if option(options, "statement-cache-capacity").as_deref() == Some("0"));
         Self {
             address,
+            pooled,
             schema: "blackops".into(),
             namespace: None,
             clock: Clock::Database,
@@ -201,8 +207,7 @@ impl Database {
     pub fn is_local(&self) -> bool {
         let Address::Postgres(options) = &self.address else { return true };
         let host = options.get_host().trim_matches(['[', ']']);
-        // `hostaddr` overrides the host, and only shows in the rebuilt address.
-        let overridden = options.to_url_lossy().query_pairs().any(|(key, _)| key == "hostaddr");
+        let overridden = option(options, "hostaddr").is_some();
         let loopback = host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
         options.get_socket().is_some()
             || !overridden && (loopback || host == "localhost" || host.starts_with('/'))
@@ -223,6 +228,13 @@ fn postgres_address(mut options: PgConnectOptions) -> Address {
     }
     // Poolers refuse this start-up parameter, and no statement here has a float.
     Address::Postgres(Box::new(options.extra_float_digits(None).disable_statement_logging()))
+}
+
+/// An option that sqlx shows only in the rebuilt address.
+fn option(options: &PgConnectOptions, name: &str) -> Option<String> {
+    // Rebuilding panics on some user and host names.
+    let address = options.clone().username("user").socket("/").to_url_lossy();
+    address.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into())
 }
 
 fn in_memory() -> RuntimeError {

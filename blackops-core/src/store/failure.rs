@@ -23,6 +23,10 @@ impl From<sqlx::Error> for RuntimeError {
             {
                 return Self::Input(format!("the database refused the data (code {code})"));
             }
+            sqlx::Error::Database(_) if ["42P05", "26000"].contains(&code.as_str()) => format!(
+                "a prepared statement is missing or in the way (code {code}); behind a pooler in \
+                 transaction mode, add `statement-cache-capacity=0` to the address"
+            ),
             sqlx::Error::Database(error) => format!("{} (code {code})", error.message()),
             sqlx::Error::Io(error) => {
                 return Self::Storage(format!("the database could not be reached: {error}"));

@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use chrono::DateTime;
-use sqlx::Executor;
 use sqlx::postgres::{PgListener, PgPoolOptions};
+use sqlx::{AssertSqlSafe, Executor};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::database::Address;
@@ -144,9 +144,9 @@ impl Shared {
             }
         }
         if let Ok((Link::Postgres(mut connection), _permit)) = pool.take(&self.database).await {
-            let notify =
-                sqlx::query("SELECT pg_notify($1, $2)").bind(&self.database.schema).bind(payload);
-            if within(ANSWER_TIMEOUT, notify.execute(&mut connection)).await.is_ok() {
+            // Unprepared, for a pooler's sake. Neither part can hold a quote.
+            let notify = AssertSqlSafe(format!("NOTIFY \"{}\", '{payload}'", self.database.schema));
+            if within(ANSWER_TIMEOUT, connection.execute(notify)).await.is_ok() {
                 pool.put(Link::Postgres(connection));
             }
         }
@@ -156,7 +156,8 @@ impl Shared {
 impl Store {
     /// Passes other processes' news to this one's workers, for as long as it is polled.
     pub(crate) async fn listen(self) {
-        while self.shared.database.notifies() {
+        // A pooler would leave the `LISTEN` on a server connection, for other clients to find.
+        while self.shared.database.notifies() && !self.shared.database.pooled {
             let _ = self.listen_until_failure().await;
             tokio::time::sleep(Duration::from_secs(1)).await;
         }

@@ -15,7 +15,7 @@ use super::wake::News;
 use crate::clock::Reading;
 use crate::error::{Fallible, RuntimeError};
 
-const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Settings that last for one transaction, so they are safe behind a pooler.
 ///
@@ -75,6 +75,10 @@ impl Store {
 
     /// For one statement, whose plan needs no settings: on PostgreSQL, a single round trip.
     pub(crate) async fn write_once(&self) -> Fallible<Tx<'_>> {
+        // Only a transaction keeps a statement's parse and its execution on one server connection.
+        if self.shared.database.pooled {
+            return self.write().await;
+        }
         self.begin(None, "BEGIN IMMEDIATE", self.turn().await).await
     }
 

@@ -7,7 +7,7 @@ use blackops::testing::TestApp;
 use blackops::{Client, Database, Error, OperationId, Result, Runtime, RuntimeError, State};
 use serde::{Deserialize, Serialize};
 use sqlx::pool::PoolOptions;
-use sqlx::{AssertSqlSafe, PgPool, Pool, SqlitePool};
+use sqlx::{AssertSqlSafe, PgPool, Pool, Row, SqlitePool};
 use tokio::sync::watch;
 
 use crate::process::harness::until;
@@ -217,7 +217,7 @@ pub async fn execute(app: &TestApp, statements: &str) {
 pub async fn count(app: &TestApp, source: &str) -> i64 {
     let query = Address::of(app).sql(&format!("SELECT count(*) FROM {source}"));
     with_pool!(app, 1, |pool| {
-        let count = sqlx::query_scalar(query).fetch_one(&pool).await.unwrap();
+        let count = sqlx::raw_sql(query).fetch_one(&pool).await.unwrap().get(0);
         pool.close().await;
         count
     })

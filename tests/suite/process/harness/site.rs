@@ -36,7 +36,8 @@ impl Site {
     pub fn with_own_database(store: Store) -> Self {
         let mut site = Self::empty(store);
         if let Some(name) = site.schema.take() {
-            site.url = format!("{}/{name}", site.url.rsplit_once('/').unwrap().0);
+            let (address, options) = site.url.split_once('?').unwrap_or((&site.url, ""));
+            site.url = format!("{}/{name}?{options}", address.rsplit_once('/').unwrap().0);
             site.clean_up = Some(format!("DROP DATABASE IF EXISTS {name} WITH (FORCE)"));
         }
         site
