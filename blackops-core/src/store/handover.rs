@@ -4,12 +4,17 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use sqlx::pool::PoolOptions;
-use sqlx::{AssertSqlSafe, Postgres, Sqlite, Transaction};
+use sqlx::{
+    AssertSqlSafe, Connection as _, Executor, PgConnection, Postgres, Row, SqlSafeStr, Sqlite,
+    Transaction,
+};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use uuid::Uuid;
 
 use super::database::{Address, AnyPool};
+use super::pool::{TRUSTED_FOR, within};
 use super::settle::Settlement;
+use super::transaction::STATEMENT_TIMEOUT;
 use super::wake::News;
 use super::{Connection, Store, Tx};
 use crate::error::{Fallible, RuntimeError};
@@ -60,6 +65,11 @@ impl Drop for Turn {
     }
 }
 
+async fn is_writable(connection: &mut PgConnection) -> sqlx::Result<bool> {
+    let writable = "SELECT current_setting('transaction_read_only') = 'off'";
+    within(TRUSTED_FOR, connection.fetch_one(writable)).await?.try_get(0)
+}
+
 impl Store {
     fn handler_pool(&self) -> &AnyPool {
         let database = &self.shared.database;
@@ -70,9 +80,12 @@ impl Store {
                     .acquire_timeout(Duration::from_secs(60 * 60))
                     // This check stands for the usual ping, and also drops a demoted primary.
                     .test_before_acquire(false)
-                    .before_acquire(|connection, _| {
-                        let writable = "SELECT current_setting('transaction_read_only') = 'off'";
-                        Box::pin(sqlx::query_scalar(writable).fetch_one(connection))
+                    .before_acquire(|connection, _| Box::pin(is_writable(connection)))
+                    // The pool's own ping would wait for ever on a silent connection, and keep its place.
+                    .after_release(|connection, _| {
+                        Box::pin(async {
+                            within(TRUSTED_FOR, connection.ping()).await.map(|()| true)
+                        })
                     })
                     .connect_lazy_with((**options).clone())
                     .into(),
@@ -92,7 +105,9 @@ impl Store {
                 let begin = format!(
                     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = {millis}"
                 );
-                Ok(Handover::Postgres(pool.begin_with(AssertSqlSafe(begin)).await?))
+                let begin = Some(AssertSqlSafe(begin).into_sql_str());
+                let begin = Transaction::begin(pool.acquire().await?, begin);
+                Ok(Handover::Postgres(within(STATEMENT_TIMEOUT, begin).await?))
             }
             AnyPool::Sqlite(pool) => {
                 let mut line = self.shared.handover.sqlite_line.clone().lock_owned().await;
@@ -137,7 +152,9 @@ impl Store {
 
     pub(crate) async fn commit_handover(&self, handover: Handover, news: News) -> Fallible<()> {
         match handover {
-            Handover::Postgres(transaction) => transaction.commit().await?,
+            Handover::Postgres(transaction) => {
+                within(STATEMENT_TIMEOUT, transaction.commit()).await?
+            }
             Handover::Sqlite(transaction, _turn) => transaction.commit().await?,
         }
         self.announce(news);

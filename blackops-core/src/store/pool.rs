@@ -16,7 +16,7 @@ use crate::sync::Lock;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A connection that has rested this long may have been cut without notice.
-const TRUSTED_FOR: Duration = Duration::from_secs(2);
+pub(super) const TRUSTED_FOR: Duration = Duration::from_secs(2);
 
 pub(super) enum Link {
     Postgres(PgConnection),

@@ -93,8 +93,10 @@ impl Worker {
             stop.run_until_cancelled(self.publish()).await.transpose()?;
             let (store, info) = (self.runtime.store().clone(), self.info());
             tracing::info!(target: "blackops", concurrency = self.concurrency, "the worker has started");
-            // They are tried again on their own before long, so a failure here loses nothing.
-            let _ = wake_parked(&self.runtime).await;
+            // The first try comes before any claim, so that a worker that ends when idle runs them.
+            let _waker = wake_parked(&self.runtime).await.is_err().then(|| {
+                AbortOnDropHandle::new(tokio::spawn(wake_parked_soon(self.runtime.clone())))
+            });
             let _listener = AbortOnDropHandle::new(tokio::spawn(store.clone().listen()));
             let presence =
                 AbortOnDropHandle::new(tokio::spawn(stay_listed(store.clone(), info.clone())));
@@ -171,6 +173,12 @@ async fn wake_parked(runtime: &Runtime) -> Fallible<()> {
     let ours = tx.lock_operations(ours).await?;
     tx.wake(ours, State::Parked).await?;
     tx.commit().await
+}
+
+async fn wake_parked_soon(runtime: Runtime) {
+    while wake_parked(&runtime).await.is_err() {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
 }
 
 async fn stay_listed(store: Store, info: WorkerInfo) {

@@ -186,15 +186,18 @@ async fn handlers_that_block_every_thread_keep_their_lease(store: Store) {
     // Two seconds, because a loaded machine can hold up a whole process for most of one.
     let blocked = site.fixture("worker run --until-idle --json --lease 2s").spawn();
     site.started(2).await;
+    // This one is claimed, and then has no thread to start on.
+    ids.push(site.enqueue("job.deferred", json!([])).await);
+    until("it is claimed", async || site.inspect(&ids[2]).await["state"] == "running").await;
     let rival = site.fixture("worker run --until-idle --json").spawn();
 
-    let old = format!("SELECT 1 FROM blackops.leases WHERE claimed_at < {}", site.now(-6));
-    let outlived = async || site.starts().len() > 2 || !site.sql(&old).await.is_empty();
+    let young = format!("SELECT 1 FROM blackops.leases WHERE claimed_at > {}", site.now(-6));
+    let outlived = async || site.starts().len() > 2 || site.sql(&young).await.is_empty();
     until("the lease has lasted three times its length", outlived).await;
     site.open("gate");
-    assert_eq!(blocked.finish().await.ok()["completed"], 2);
+    assert_eq!(blocked.finish().await.ok()["completed"], 3);
     assert_eq!(rival.finish().await.ok()["completed"], 0);
-    assert_eq!(site.starts().len(), 2);
+    assert_eq!(site.starts().len(), 3);
     for id in ids {
         assert_eq!(site.inspect(&id).await["attempts"], 1);
     }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use blackops::testing::TestApp;
-use blackops::{Client, Database, Runtime, State, deferred, operation};
+use blackops::{Client, Database, ExecutionContext, Handler, Runtime, State, deferred, operation};
 use chrono::Utc;
 use sqlx::postgres::PgConnectOptions;
-use sqlx::{Connection, PgConnection, PgPool};
+use sqlx::{ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -31,45 +31,98 @@ fn server() -> PgConnectOptions {
     postgres_url().parse().unwrap()
 }
 
-/// Relays a connection to the test's server. Once it has carried a `LISTEN` and the answer, it
-/// stays open and carries nothing more.
-async fn relay(mut client: TcpStream, listens: Arc<AtomicUsize>) -> std::io::Result<()> {
+/// When a connection goes silent: once it has carried `request`, then `reply`, and then `more` replies.
+#[derive(Clone, Copy)]
+struct Cue {
+    request: &'static str,
+    reply: &'static str,
+    more: usize,
+}
+
+/// Starts a proxy to the test's server. Gives its port, and the count of connections gone silent.
+async fn proxy(cue: Cue) -> (u16, Arc<AtomicUsize>) {
+    let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (port, silenced) = (proxy.local_addr().unwrap().port(), Arc::new(AtomicUsize::new(0)));
+    let counted = silenced.clone();
+    tokio::spawn(async move {
+        while let Ok((client, _)) = proxy.accept().await {
+            tokio::spawn(relay(client, cue, counted.clone()));
+        }
+    });
+    (port, silenced)
+}
+
+async fn relay(mut client: TcpStream, cue: Cue, silenced: Arc<AtomicUsize>) -> std::io::Result<()> {
     let mut server = TcpStream::connect((server().get_host(), server().get_port())).await?;
-    let (mut up, mut down, mut listening) = (vec![0; 1 << 16], vec![0; 1 << 16], false);
+    let (mut up, mut down, mut asked, mut replies) = (vec![0; 1 << 16], vec![0; 1 << 16], false, 0);
+    let has = |bytes: &[u8], text: &str| bytes.windows(text.len()).any(|it| it == text.as_bytes());
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
-    loop {
+    while replies <= cue.more {
         tokio::select! {
             read = client.read(&mut up) => {
                 let bytes @ [_, ..] = &up[..read?] else { return Ok(()) };
-                listening |= bytes.windows(7).any(|it| it == b"LISTEN ");
+                asked |= has(bytes, cue.request);
                 server.write_all(bytes).await?;
             }
             read = server.read(&mut down) => {
                 let bytes @ [_, ..] = &down[..read?] else { return Ok(()) };
                 client.write_all(bytes).await?;
-                if listening && bytes.windows(7).any(|it| it == b"LISTEN\0") {
-                    listens.fetch_add(1, SeqCst);
-                    return tokio::io::copy(&mut client, &mut tokio::io::sink()).await.map(drop);
-                }
+                replies += usize::from(replies > 0 || asked && has(bytes, cue.reply));
             }
+        }
+    }
+    silenced.fetch_add(1, SeqCst);
+    tokio::io::copy(&mut client, &mut tokio::io::sink()).await.map(drop)
+}
+
+#[operation("queue.faults.transactional")]
+#[deferred(max_attempts = 1)]
+struct Transactional;
+
+impl Handler for Transactional {
+    type Value = ();
+    type Outcome = ();
+
+    async fn handle(&self, (): (), context: &ExecutionContext) -> blackops::Result<()> {
+        context.transaction::<Postgres>().await?.execute("SELECT 'a handler'").await?;
+        Ok(())
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn silent_connections_do_not_use_up_the_pool_of_handlers() {
+    // More than the pool has go silent as they return to it, and then one as it rests there.
+    for (more, jobs) in [(0, 12), (2, 2)] {
+        let app = Store::Postgres.start(only!(Transactional)).await;
+        let (port, silenced) = proxy(Cue { request: "a handler", reply: "COMMIT\0", more }).await;
+        let database = Database::from_url(server().port(port).to_url_lossy().as_str()).unwrap();
+        let runtime =
+            only!(Transactional).connect(Address::of(&app).place(database)).await.unwrap();
+        let _worker = runtime.worker().start();
+        for done in 1..=jobs {
+            let handle = runtime.enqueue::<Transactional>(()).await.unwrap();
+            reaches(&app, handle.id(), State::Completed).await;
+            until("its connection is silent", async || silenced.load(SeqCst) == done).await;
         }
     }
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_statement_that_another_client_prepared_gets_the_hint_about_poolers() {
+    let (app, _desk) = Desk::start(Store::Postgres, only!(Plain)).await;
+    let mut connection = server().statement_cache_capacity(100).connect().await.unwrap();
+    let mut tx = connection.begin().await.unwrap();
+    tx.execute("PREPARE sqlx_s_1 AS SELECT 1").await.unwrap();
+    let refused = app.enqueue::<Plain>(job(1)).within(&mut tx).await.unwrap_err();
+    assert!(refused.to_string().contains("statement-cache-capacity=0"), "{refused}");
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_silent_listener_loses_no_work_and_is_replaced() {
     let (app, desk) = Desk::start(Store::Postgres, only!(Plain)).await;
-    let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let options = server().host("127.0.0.1").port(proxy.local_addr().unwrap().port());
-    let listens = Arc::new(AtomicUsize::new(0));
-    let counted = listens.clone();
-    tokio::spawn(async move {
-        while let Ok((client, _)) = proxy.accept().await {
-            tokio::spawn(relay(client, counted.clone()));
-        }
-    });
-    let database = Database::from_pool(PgPool::connect_lazy_with(options)).unwrap();
+    let (port, listens) = proxy(Cue { request: "LISTEN ", reply: "LISTEN\0", more: 0 }).await;
+    let database = Database::from_pool(PgPool::connect_lazy_with(server().port(port))).unwrap();
     let _worker = connect(&app, &desk, database).await.worker().start();
     until("it listens", async || listens.load(SeqCst) == 1).await;
 

@@ -5,7 +5,8 @@ use blackops::prelude::*;
 use blackops::workflow::join;
 
 use super::probe::{Go, Probe, finish, records, waiting_for};
-use crate::queue::desk::{count, state};
+use crate::process::harness::until;
+use crate::queue::desk::{count, execute, reaches, state};
 use crate::support::{Store, minutes};
 
 workflows! {
@@ -81,6 +82,7 @@ on_both_stores!(
     a_run_keeps_the_version_that_it_passed_with,
     a_version_from_newer_code_parks_the_run,
     a_disagreement_parks_the_run_until_the_code_is_fixed,
+    a_worker_that_starts_in_an_outage_still_wakes_parked_runs,
     a_replay_check_finds_the_same_and_changes_nothing,
     an_await_that_is_not_durable_is_named,
     a_tokio_timer_in_a_race_is_named,
@@ -142,6 +144,24 @@ async fn a_disagreement_parks_the_run_until_the_code_is_fixed(store: Store) {
     probe.deploy(0);
     assert_eq!(finish(&app, &run).await, Ok(()));
     assert_eq!(probe.notes(), ["reserve", "charge"]);
+}
+
+async fn a_worker_that_starts_in_an_outage_still_wakes_parked_runs(store: Store) {
+    let (app, probe) = Probe::start(store, only!(Changed)).await;
+    let run = app.start::<Changed>(()).await.unwrap();
+    app.run_worker().await.unwrap();
+    app.signal(run.id(), Go).await.unwrap();
+    probe.deploy(1);
+    app.run_worker().await.unwrap();
+    assert_eq!(state(&app, run.id()).await, State::Parked);
+
+    probe.deploy(0);
+    let prefix = if store == Store::Sqlite { "blackops_" } else { "" };
+    execute(&app, &format!("ALTER TABLE blackops.ready RENAME TO {prefix}away")).await;
+    let _worker = app.worker().start();
+    until("it has tried", async || count(&app, "blackops.workers").await == 1).await;
+    execute(&app, &format!("ALTER TABLE blackops.away RENAME TO {prefix}ready")).await;
+    reaches(&app, run.id(), State::Completed).await;
 }
 
 async fn a_replay_check_finds_the_same_and_changes_nothing(store: Store) {
