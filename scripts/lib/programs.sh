@@ -1,5 +1,8 @@
 # Sourced by the other scripts. Finds the programs that tests need, and installs what is missing.
 
+# One set for every script, so that nothing is built twice.
+TEST_FEATURES=blackops-tests/postgres,blackops-tests/chromium
+
 # Takes the Debian package, and the Homebrew formula.
 install_package() {
   local sudo=()

@@ -1,0 +1,77 @@
+//! Signals.
+
+use std::time::Duration;
+
+use application::Release;
+use application::entry::Promise;
+use application::jobs::{Act, Plain, Transfer};
+use fastrand::Rng;
+use rustix::process::Signal;
+use tokio::time::sleep;
+
+use super::PAST_THE_LEASE;
+use super::handlers::{Gate, plant};
+use crate::Fallible;
+use crate::fleet::Process;
+use crate::patience::{until, within};
+use crate::round::Round;
+
+/// Sends a signal to the worker and to one process of another role.
+async fn signal_two<'r>(
+    round: &'r Round,
+    worker: &'r Process,
+    random: &mut Rng,
+    signal: Signal,
+) -> Fallible<[&'r Process; 2]> {
+    let victims = [worker, &round.fleet.others[random.usize(..round.fleet.others.len())]];
+    for victim in victims {
+        victim.running().await?;
+        victim.signal(signal);
+    }
+    Ok(victims)
+}
+
+pub(super) async fn kill(round: &Round, worker: &Process, random: &mut Rng) -> Fallible {
+    signal_two(round, worker, random, Signal::KILL).await.map(drop)
+}
+
+/// SIGSTOP past the lease, wherever the processes happen to be.
+pub(super) async fn pause(round: &Round, worker: &Process, random: &mut Rng) -> Fallible {
+    let victims = signal_two(round, worker, random, Signal::STOP).await?;
+    sleep(PAST_THE_LEASE).await;
+    victims.iter().for_each(|victim| victim.signal(Signal::CONT));
+    Ok(())
+}
+
+/// Stops a worker with two handlers under way until they are on record as lost, and lets those
+/// return the moment that it goes on. Their writes meet the fence.
+pub(super) async fn freeze(round: &Round, worker: &Process, random: &mut Rng) -> Fallible {
+    let (gate, client) = (Gate::new(round, random), &round.client);
+    let wait = Act::Wait(gate.name.clone());
+    let transfer = || client.enqueue::<Transfer>(wait.clone()).queue(&worker.name);
+    plant(round, random, Promise::Completed, transfer).await?;
+    let plain = || client.enqueue::<Plain>(wait.clone()).queue(&worker.name);
+    let id = plant(round, random, Promise::Completed, plain).await?;
+
+    let is_lost = async || client.inspect(id).await.is_ok_and(|it| it.timeline.len() > 3);
+    until("a frozen worker's lease is recovered", async || {
+        // One that is stopped while it holds a lock must get to release it.
+        worker.signal(Signal::CONT);
+        sleep(Duration::from_millis(30)).await;
+        worker.signal(Signal::STOP);
+        within(PAST_THE_LEASE + Duration::from_secs(1), is_lost).await
+    })
+    .await?;
+    drop(gate);
+    worker.signal(Signal::CONT);
+    let has_ended = async || client.inspect(id).await.is_ok_and(|it| it.state.has_ended());
+    until("a frozen worker's job ends", has_ended).await
+}
+
+/// SIGTERM and a new start. The worker in the middle changes release each time.
+pub(super) async fn deploy(round: &Round, worker: &Process) -> Fallible {
+    let changes = worker.name == round.fleet.workers[1].name;
+    let other = if worker.release() == Release::New { Release::Old } else { Release::New };
+    worker.running().await?;
+    worker.deploy(if changes { other } else { worker.release() }).await
+}

@@ -1,0 +1,217 @@
+//! The application's processes, under a supervisor that does nothing but restart those that exit.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use application::{Release, schedules};
+use chrono::{DateTime, TimeDelta, Utc};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::Fallible;
+use crate::patience::{lock, until};
+use crate::store::{Route, Store};
+
+pub const LEASE: Duration = Duration::from_secs(2);
+
+/// What a daemon logs once it has opened the database.
+const GREETINGS: [&str; 2] = ["the worker has started", "evaluating schedules"];
+
+pub struct Fleet {
+    /// The first always runs the new release, and the last the old one until the round ends.
+    pub workers: Vec<Process>,
+    pub others: Vec<Process>,
+    /// The exits that nothing explains.
+    pub deaths: Mutex<Vec<String>>,
+}
+
+pub struct Process {
+    /// A worker also serves a queue of this name, which no other does.
+    pub name: String,
+    pub route: Route,
+    role: Role,
+    folder: PathBuf,
+    state: Mutex<State>,
+}
+
+enum Role {
+    /// Runs until it is stopped.
+    Daemon(String),
+    /// `schedule run`, again and again.
+    Cron,
+    /// `schedule backfill`, again and again, each time from a later slot than this cursor.
+    Backfill(DateTime<Utc>),
+}
+
+impl Role {
+    fn words(&self, lives: usize) -> String {
+        match self {
+            Self::Daemon(words) => words.clone(),
+            Self::Cron => "schedule run".into(),
+            Self::Backfill(cursor) => {
+                let name = schedules::NAMES[lives % 2];
+                let from = *cursor + TimeDelta::minutes(1 + lives as i64 % (schedules::MISSED - 5));
+                let [from, to] = [from, from + TimeDelta::minutes(4)].map(|it| it.to_rfc3339());
+                format!("schedule backfill {name} --from {from} --to {to}")
+            }
+        }
+    }
+}
+
+struct State {
+    /// How often it has been started.
+    lives: usize,
+    retired: bool,
+    release: Release,
+    life: Option<Life>,
+    not_before: Instant,
+}
+
+struct Life {
+    child: Child,
+    /// It has got past its start, where a database that is down is a reason to exit.
+    up: Arc<AtomicBool>,
+    asked_to_stop: bool,
+}
+
+impl Fleet {
+    pub async fn new(store: &Store, folder: &Path, cursor: DateTime<Utc>) -> Fallible<Self> {
+        let process = async |name: &str, release, role| -> Fallible<Process> {
+            let not_before = Instant::now();
+            let state =
+                Mutex::new(State { lives: 0, retired: false, release, life: None, not_before });
+            let route = store.route().await?;
+            Ok(Process { name: name.into(), route, role, folder: folder.into(), state })
+        };
+        let mut workers = Vec::new();
+        for (release, slots) in [(Release::New, 200), (Release::New, 16), (Release::Old, 50)] {
+            let name = format!("worker-{}", workers.len() + 1);
+            let words = format!("worker run --concurrency {slots} --queue default,narrow,{name}");
+            workers.push(process(&name, release, Role::Daemon(words)).await?);
+        }
+        let mut others = vec![process("cron", Release::Old, Role::Cron).await?];
+        for (number, release) in [(1, Release::New), (2, Release::Old)] {
+            let daemon = Role::Daemon("schedule daemon".into());
+            others.push(process(&format!("scheduler-{number}"), release, daemon).await?);
+            let backfill = Role::Backfill(cursor);
+            others.push(process(&format!("backfill-{number}"), release, backfill).await?);
+        }
+        Ok(Self { workers, others, deaths: Mutex::default() })
+    }
+
+    /// Leaves only the daemons, so that the work can come to an end.
+    pub async fn retire_one_shots(&self) -> Fallible {
+        let one_shots = || self.all().filter(|it| !matches!(it.role, Role::Daemon(_)));
+        one_shots().for_each(|it| lock(&it.state).retired = true);
+        let have_ended = async || one_shots().all(|it| lock(&it.state).life.is_none());
+        until("the one-shot commands end", have_ended).await
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Process> {
+        self.workers.iter().chain(&self.others)
+    }
+
+    /// Ends only if a process cannot be started.
+    pub async fn supervise(&self) -> Fallible<std::convert::Infallible> {
+        loop {
+            for process in self.all() {
+                if let Some(status) = process.tend()? {
+                    lock(&self.deaths).push(format!("{} ended by itself: {status}", process.name));
+                }
+            }
+            tokio::time::sleep(Duration::from_millis(25)).await;
+        }
+    }
+}
+
+impl Process {
+    /// Starts it if it is not running. Gives the status of an exit that it had no reason for.
+    fn tend(&self) -> Fallible<Option<ExitStatus>> {
+        let state = &mut *lock(&self.state);
+        let Some(life) = &mut state.life else {
+            if !state.retired && state.not_before <= Instant::now() {
+                state.life = Some(self.spawn(state.release, state.lives)?);
+                state.lives += 1;
+            }
+            return Ok(None);
+        };
+        let Some(status) = life.child.try_wait()? else { return Ok(None) };
+        let injected = [Signal::KILL, Signal::ABORT].map(|it| Some(it.as_raw()));
+        let injected = life.asked_to_stop || injected.contains(&status.signal());
+        let unexplained = !injected && life.up.load(Relaxed);
+        let pause = if injected { Duration::ZERO } else { Duration::from_millis(700) };
+        (state.life, state.not_before) = (None, Instant::now() + pause);
+        Ok(unexplained.then_some(status))
+    }
+
+    fn spawn(&self, release: Release, lives: usize) -> Fallible<Life> {
+        static STARTED: AtomicU32 = AtomicU32::new(1);
+        let binary = if release == Release::New { "faults-new" } else { "faults-old" };
+        // A pipe, because a file would fall under the file size limit.
+        let (output, input) = std::io::pipe()?;
+        let child = Command::new(std::env::current_exe()?.with_file_name(binary))
+            .args(self.role.words(lives).split(' '))
+            .args(["--grace=1s", &format!("--lease={}s", LEASE.as_secs())])
+            .current_dir(&self.folder)
+            .env_clear()
+            .env("BLACKOPS_DATABASE_URL", &self.route.url)
+            .env("FAULTS_FOLDER", &self.folder)
+            .env("FAULTS_PROCESS", STARTED.fetch_add(1, Relaxed).to_string())
+            .stdin(Stdio::null())
+            .stdout(input.try_clone()?)
+            .stderr(input)
+            .spawn()?;
+        let life = Life { child, up: Arc::default(), asked_to_stop: false };
+
+        let (up, path) = (life.up.clone(), self.folder.join(format!("{}.log", self.name)));
+        let mut log = File::options().create(true).append(true).open(path)?;
+        std::thread::spawn(move || {
+            for line in BufReader::new(output).lines().map_while(Result::ok) {
+                up.fetch_or(GREETINGS.iter().any(|it| line.contains(it)), Relaxed);
+                let _ = log.write_all(format!("{line}\n").as_bytes());
+            }
+        });
+        Ok(life)
+    }
+
+    /// Acts on the process, if there is one. Until the supervisor has reaped it, its id is its own.
+    pub fn with_id(&self, action: impl FnOnce(Pid) -> rustix::io::Result<()>) {
+        if let Some(life) = &lock(&self.state).life {
+            // It may have just died.
+            let _ = action(Pid::from_child(&life.child));
+        }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        self.with_id(|id| kill_process(id, signal));
+    }
+
+    pub async fn running(&self) -> Fallible {
+        until(&format!("{} runs", self.name), async || lock(&self.state).life.is_some()).await
+    }
+
+    pub fn release(&self) -> Release {
+        lock(&self.state).release
+    }
+
+    /// Stops it with SIGTERM. The supervisor then starts `release` in its place.
+    pub async fn deploy(&self, release: Release) -> Fallible {
+        lock(&self.state).release = release;
+        let stopping = || lock(&self.state).life.as_ref().is_some_and(|life| life.asked_to_stop);
+        lock(&self.state).life.iter_mut().for_each(|life| life.asked_to_stop = true);
+        self.signal(Signal::TERM);
+        until(&format!("{} obeys SIGTERM", self.name), async || !stopping()).await
+    }
+}
+
+impl Drop for Life {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
