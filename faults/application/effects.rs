@@ -12,6 +12,7 @@ pub const CREDIT: &str = "credit";
 pub const GRANT: &str = "grant";
 
 /// Writes an effect in the transaction of a handler or a step, on either store.
+#[macro_export]
 macro_rules! effect {
     ($witness:expr, $holder:expr, $label:expr, $subject:expr, $run:expr) => {
         match $witness.on_postgres() {

@@ -3,5 +3,5 @@
 mod added;
 
 fn main() -> std::io::Result<std::process::ExitCode> {
-    application::main(application::Release::New)
+    application::main(application::Program::New)
 }

@@ -1,5 +1,5 @@
 //! The old release of the application.
 
 fn main() -> std::io::Result<std::process::ExitCode> {
-    application::main(application::Release::Old)
+    application::main(application::Program::Old)
 }

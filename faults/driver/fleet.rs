@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use application::{Release, schedules};
+use application::{Program, schedules};
 use chrono::{DateTime, TimeDelta, Utc};
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -22,8 +22,14 @@ pub const LEASE: Duration = Duration::from_secs(2);
 /// What a daemon logs once it has opened the database.
 const GREETINGS: [&str; 2] = ["the worker has started", "evaluating schedules"];
 
+/// The program of each worker, and its concurrency.
+const WORKERS: [(Program, usize); 5] = {
+    use Program::*;
+    [(New, 200), (New, 16), (Old, 50), (Billing, 50), (Billing, 16)]
+};
+
 pub struct Fleet {
-    /// The first always runs the new release, and the last the old one until the round ends.
+    /// The first always runs the new release, and the third the old one until the round ends.
     pub workers: Vec<Process>,
     pub others: Vec<Process>,
     /// The exits that nothing explains.
@@ -67,7 +73,7 @@ struct State {
     /// How often it has been started.
     lives: usize,
     retired: bool,
-    release: Release,
+    program: Program,
     life: Option<Life>,
     not_before: Instant,
 }
@@ -81,25 +87,25 @@ struct Life {
 
 impl Fleet {
     pub async fn new(store: &Store, folder: &Path, cursor: DateTime<Utc>) -> Fallible<Self> {
-        let process = async |name: &str, release, role| -> Fallible<Process> {
+        let process = async |name: &str, program, role| -> Fallible<Process> {
             let not_before = Instant::now();
             let state =
-                Mutex::new(State { lives: 0, retired: false, release, life: None, not_before });
+                Mutex::new(State { lives: 0, retired: false, program, life: None, not_before });
             let route = store.route().await?;
             Ok(Process { name: name.into(), route, role, folder: folder.into(), state })
         };
         let mut workers = Vec::new();
-        for (release, slots) in [(Release::New, 200), (Release::New, 16), (Release::Old, 50)] {
+        for (program, slots) in WORKERS {
             let name = format!("worker-{}", workers.len() + 1);
             let words = format!("worker run --concurrency {slots} --queue default,narrow,{name}");
-            workers.push(process(&name, release, Role::Daemon(words)).await?);
+            workers.push(process(&name, program, Role::Daemon(words)).await?);
         }
-        let mut others = vec![process("cron", Release::Old, Role::Cron).await?];
-        for (number, release) in [(1, Release::New), (2, Release::Old)] {
+        let mut others = vec![process("cron", Program::Old, Role::Cron).await?];
+        for (number, program) in [(1, Program::New), (2, Program::Old)] {
             let daemon = Role::Daemon("schedule daemon".into());
-            others.push(process(&format!("scheduler-{number}"), release, daemon).await?);
+            others.push(process(&format!("scheduler-{number}"), program, daemon).await?);
             let backfill = Role::Backfill(cursor);
-            others.push(process(&format!("backfill-{number}"), release, backfill).await?);
+            others.push(process(&format!("backfill-{number}"), program, backfill).await?);
         }
         Ok(Self { workers, others, deaths: Mutex::default() })
     }
@@ -135,7 +141,7 @@ impl Process {
         let state = &mut *lock(&self.state);
         let Some(life) = &mut state.life else {
             if !state.retired && state.not_before <= Instant::now() {
-                state.life = Some(self.spawn(state.release, state.lives)?);
+                state.life = Some(self.spawn(state.program, state.lives)?);
                 state.lives += 1;
             }
             return Ok(None);
@@ -149,9 +155,9 @@ impl Process {
         Ok(unexplained.then_some(status))
     }
 
-    fn spawn(&self, release: Release, lives: usize) -> Fallible<Life> {
+    fn spawn(&self, program: Program, lives: usize) -> Fallible<Life> {
         static STARTED: AtomicU32 = AtomicU32::new(1);
-        let binary = if release == Release::New { "faults-new" } else { "faults-old" };
+        let binary = format!("faults-{program:?}").to_lowercase();
         // A pipe, because a file would fall under the file size limit.
         let (output, input) = std::io::pipe()?;
         let child = Command::new(std::env::current_exe()?.with_file_name(binary))
@@ -195,13 +201,13 @@ impl Process {
         until(&format!("{} runs", self.name), async || lock(&self.state).life.is_some()).await
     }
 
-    pub fn release(&self) -> Release {
-        lock(&self.state).release
+    pub fn program(&self) -> Program {
+        lock(&self.state).program
     }
 
-    /// Stops it with SIGTERM. The supervisor then starts `release` in its place.
-    pub async fn deploy(&self, release: Release) -> Fallible {
-        lock(&self.state).release = release;
+    /// Stops it with SIGTERM. The supervisor then starts `program` in its place.
+    pub async fn deploy(&self, program: Program) -> Fallible {
+        lock(&self.state).program = program;
         let stopping = || lock(&self.state).life.as_ref().is_some_and(|life| life.asked_to_stop);
         lock(&self.state).life.iter_mut().for_each(|life| life.asked_to_stop = true);
         self.signal(Signal::TERM);

@@ -58,7 +58,7 @@ impl Report {
 
     pub fn print(&self, json: bool) {
         for Outcome { store, tally, found, .. } in &self.stores {
-            eprintln!("{store:?}: {tally}");
+            eprintln!("{store:?}: {tally:?}");
             found.examples().for_each(|(check, text)| eprintln!("{store:?}: {check:?}: {text}"));
         }
         let Self { operations, faults, violations, seed, seconds, .. } = self;

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use application::entry::Promise;
 use application::jobs::{Act, Transfer};
-use application::{Release, effects, limited, schedules};
+use application::{Program, effects, limited, schedules};
 use blackops::{Client, Database, Limit};
 use chrono::{DateTime, DurationRound, TimeDelta, Utc};
 use futures_util::future::try_join_all;
@@ -23,12 +23,15 @@ use crate::report::Outcome;
 use crate::store::{Route, Store};
 use crate::{Fallible, sabotage};
 
+/// How many faults overlap.
+const BURST: usize = 3;
+
 pub struct Round {
     pub fleet: Fleet,
     pub store: Store,
     pub ledger: Ledger,
-    /// The driver's own, which no network fault touches.
-    pub client: Client,
+    /// The driver's own, which no network fault touches: the shop's, and billing's.
+    clients: [Client; 2],
     /// The load's way to the database.
     pub producer: Route,
     pub folder: PathBuf,
@@ -68,21 +71,33 @@ pub async fn play(mut plan: Plan) -> Fallible<Outcome> {
     Ok(Outcome::new(plan.store, &evidence, injected, findings))
 }
 
+async fn connect(url: &str, program: Program) -> Fallible<Client> {
+    Ok(Client::connect(Database::from_url(url)?.namespace(program.namespace())?).await?)
+}
+
 impl Round {
+    /// A client in the namespace of `program`.
+    pub fn client(&self, program: Program) -> &Client {
+        &self.clients[usize::from(program == Program::Billing)]
+    }
+
     async fn set_up(plan: &Plan, folder: &Path) -> Fallible<Self> {
         let store = Store::create(plan.store, folder).await?;
-        let database = Database::from_url(&store.url)?;
-        database.migrate().await?;
-        let client = Client::connect(database).await?;
-        client.limit_queue("narrow", Limit::none().concurrency(limited::NARROW as u32)).await?;
+        Database::from_url(&store.url)?.migrate().await?;
+        let clients = [
+            connect(&store.url, Program::New).await?,
+            connect(&store.url, Program::Billing).await?,
+        ];
+        clients[0].limit_queue("narrow", Limit::none().concurrency(limited::NARROW as u32)).await?;
         store.execute(effects::CREATE).await?;
 
         let first_cursor = Utc::now().duration_trunc(TimeDelta::minutes(1))?
             - TimeDelta::minutes(schedules::MISSED);
         for name in schedules::NAMES {
-            let insert = "INSERT INTO blackops.schedule_states (schedule_name, cursor_at) VALUES";
+            let insert =
+                "INSERT INTO blackops.schedule_states (namespace, schedule_name, cursor_at)";
             let cursor = first_cursor.format("%FT%T%.6fZ");
-            store.execute(&format!("{insert} ('{name}', '{cursor}')")).await?;
+            store.execute(&format!("{insert} VALUES ('shop', '{name}', '{cursor}')")).await?;
         }
         Ok(Self {
             fleet: Fleet::new(&store, folder, first_cursor).await?,
@@ -90,22 +105,23 @@ impl Round {
             ledger: Ledger::open(folder)?,
             folder: folder.into(),
             store,
-            client,
+            clients,
             first_cursor,
         })
     }
 
     /// An error means that something did not come back.
     async fn storm(&self, plan: &mut Plan, injected: &mut BTreeMap<Fault, usize>) -> Fallible {
-        let client = Client::from_url(&self.producer.url).await?;
+        let client = connect(&self.producer.url, Program::New).await?;
         let load = Load { client: &client, url: &self.producer.url, ledger: &self.ledger };
         if plan.break_fence {
             sabotage::break_fence(&self.store).await?;
         }
         self.roll_call().await?;
 
-        let mut workers: Vec<_> = self.fleet.workers.iter().collect();
-        for burst in plan.faults.chunks(workers.len()) {
+        // The last is left to recover the leases of the other in its namespace.
+        let mut workers: Vec<_> = self.fleet.workers.iter().rev().skip(1).collect();
+        for burst in plan.faults.chunks(BURST) {
             let (started, random) = (Instant::now(), &mut plan.random);
             random.shuffle(&mut workers);
             let share = (plan.operations * burst.len()).div_ceil(plan.faults.len());
@@ -128,7 +144,8 @@ impl Round {
     async fn roll_call(&self) -> Fallible {
         let answers = async |worker: &Process| {
             let what = format!("{} does not work", worker.name);
-            let enqueue = || self.client.enqueue::<Transfer>(Act::Pass).queue(&worker.name);
+            let client = self.client(worker.program());
+            let enqueue = || client.enqueue::<Transfer>(Act::Pass).queue(&worker.name);
             let probe = insist(&what, || enqueue().priority(100)).await?;
             self.ledger.acknowledge(probe.id(), Promise::Completed);
             insist(&what, || probe.outcome()).await
@@ -142,8 +159,8 @@ impl Round {
             sabotage::mend_fence(&self.store).await?;
         }
         self.fleet.retire_one_shots().await?;
-        for worker in self.fleet.workers.iter().filter(|it| it.release() == Release::Old) {
-            worker.deploy(Release::New).await?;
+        for worker in self.fleet.workers.iter().filter(|it| it.program() == Program::Old) {
+            worker.deploy(Program::New).await?;
         }
         Evidence::gather(self, self.first_cursor).await
     }

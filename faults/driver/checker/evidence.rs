@@ -1,9 +1,9 @@
 //! The ledger, and one snapshot of the database once its work has ended.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 use std::time::{Duration, Instant};
 
+use application::Program;
 use application::entry::{Entry, Promise, Run, Start};
 use blackops::{JournalEntry, OperationId};
 use chrono::{DateTime, NaiveDateTime, Utc};
@@ -22,6 +22,8 @@ pub struct Evidence {
     pub ledger: Vec<Entry>,
     pub operations: HashMap<OperationId, Operation>,
     pub effects: Vec<Effect>,
+    /// Each with its outcome, which is empty if it has not ended.
+    pub calls: Vec<(OperationId, String)>,
     pub occurrences: Vec<Occurrence>,
     /// Every slot after the first minute and up to the last must be on record.
     pub minutes: (i64, i64),
@@ -33,6 +35,7 @@ pub struct Evidence {
 #[derive(Clone)]
 pub struct Operation {
     pub type_name: String,
+    pub in_billing: bool,
     /// In order.
     pub claims: Vec<Claim>,
 }
@@ -92,6 +95,7 @@ impl Evidence {
         evidence.read_operations(&mut session).await?;
         evidence.read_schedules(&mut session).await?;
         evidence.read_effects(&mut session).await?;
+        evidence.read_calls(&mut session).await?;
         session.execute("COMMIT").await?;
 
         // The schedulers have run on since the snapshot.
@@ -103,10 +107,12 @@ impl Evidence {
     }
 
     async fn read_operations(&mut self, session: &mut Session) -> Fallible {
-        let operations =
-            "SELECT o.id, l.type FROM blackops.operations o JOIN blackops.lanes l ON l.id = o.lane";
-        let read = |[id, type_name]: [&str; 2]| {
-            let operation = Operation { type_name: type_name.into(), claims: Vec::new() };
+        let operations = "SELECT o.id, l.type, l.namespace
+             FROM blackops.operations o JOIN blackops.lanes l ON l.id = o.lane";
+        let read = |[id, type_name, namespace]: [&str; 3]| {
+            let in_billing = namespace == Program::Billing.namespace();
+            let operation =
+                Operation { type_name: type_name.into(), in_billing, claims: Vec::new() };
             self.operations.insert(id.parse()?, operation);
             Ok(())
         };
@@ -150,13 +156,25 @@ impl Evidence {
         session.each("SELECT writer, label, subject, run FROM effects", read).await
     }
 
+    async fn read_calls(&mut self, session: &mut Session) -> Fallible {
+        let calls =
+            "SELECT id, outcome FROM blackops.calls LEFT JOIN blackops.call_ends USING (id)";
+        let read = |[id, outcome]: [&str; 2]| {
+            self.calls.push((id.parse()?, outcome.into()));
+            Ok(())
+        };
+        session.each(calls, read).await
+    }
+
     /// Through the public interface, which derives a journal from the claims.
     async fn read_journals(&mut self, round: &Round) -> Fallible {
         let (plain, eventful): (Vec<_>, Vec<_>) = (self.operations.iter())
             .partition(|(_, it)| it.claims.len() == 1 && it.state() == "completed");
         let chosen = eventful.into_iter().chain(plain.into_iter().take(SAMPLED_JOURNALS));
-        let read = async |(&id, _)| {
-            insist("inspecting", || round.client.inspect(id)).await.map(|it| (id, it.timeline))
+        let read = async |(&id, operation): (_, &Operation)| {
+            let client =
+                round.client(if operation.in_billing { Program::Billing } else { Program::New });
+            insist("inspecting", || client.inspect(id)).await.map(|it| (id, it.timeline))
         };
         self.journals = stream::iter(chosen).map(read).buffer_unordered(4).try_collect().await?;
         Ok(())
@@ -182,7 +200,9 @@ impl Evidence {
             acknowledged: self.promises().map(|(id, _)| id).collect::<HashSet<_>>().len(),
             stored: self.operations.len(),
             workflows: self.operations.values().filter(|it| it.is_workflow()).count(),
+            calls: self.calls.len(),
             slots: self.occurrences.len(),
+            slots_run: self.occurrences.iter().filter(|it| it.id.is_some()).count(),
             effects: self.effects.len(),
             lost_attempts: claims().filter(|claim| claim.lost).count(),
             parkings: claims().filter(|claim| claim.state == "parked").count(),
@@ -201,6 +221,8 @@ async fn open_quiet_snapshot(session: &mut Session, store: Kind) -> Fallible<Vec
         "blackops.ready".into(),
         "blackops.leases".into(),
         "blackops.tickets".into(),
+        "blackops.open_calls".into(),
+        "blackops.call_stops".into(),
         "blackops.schedule_occurrences WHERE pending_id IS NOT NULL".into(),
         format!("blackops.schedule_states WHERE cursor_at < '{this_minute}'"),
     ];
@@ -231,26 +253,16 @@ fn minute(text: &str) -> Fallible<i64> {
 }
 
 /// How much there was to check.
-#[derive(serde::Serialize)]
+#[derive(Debug, serde::Serialize)]
 pub struct Tally {
     pub acknowledged: usize,
     /// Also children, slots, and enqueues whose reply was lost.
     stored: usize,
     workflows: usize,
+    calls: usize,
     slots: usize,
+    slots_run: usize,
     effects: usize,
     lost_attempts: usize,
     parkings: usize,
-}
-
-impl fmt::Display for Tally {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { acknowledged, stored, workflows, slots, effects, lost_attempts, parkings } =
-            self;
-        write!(
-            f,
-            "{acknowledged} acknowledged, {stored} stored, {workflows} workflows, {slots} slots, \
-             {effects} effects, {lost_attempts} lost attempts, {parkings} parkings"
-        )
-    }
 }

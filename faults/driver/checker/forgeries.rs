@@ -7,7 +7,7 @@ use crate::Fallible;
 
 type Forgery = fn(&mut Evidence);
 
-const FORGERIES: [(&str, Check, Forgery); 12] = [
+const FORGERIES: [(&str, Check, Forgery); 14] = [
     ("lost operations", Check::Ending, |it| it.operations.retain(|_, it| it.is_workflow())),
     ("second endings", Check::Ending, |it| {
         it.operations.values_mut().for_each(|it| it.claims.extend(it.claims.last().cloned()));
@@ -17,6 +17,13 @@ const FORGERIES: [(&str, Check, Forgery); 12] = [
             .values_mut()
             .filter(|it| it.is_workflow())
             .for_each(|it| drop(it.claims.pop()));
+    }),
+    ("calls that never end", Check::LeftWaiting, |it| {
+        it.calls.iter_mut().for_each(|it| it.1.clear())
+    }),
+    ("wrong answers", Check::Ending, |it| {
+        let callers = it.operations.values_mut().filter(|it| it.type_name == "flow.settle");
+        callers.flat_map(|it| &mut it.claims).for_each(|claim| claim.run = Some(0));
     }),
     ("missing slots", Check::Slot, |it| it.occurrences.retain(|it| it.minute % 7 != 0)),
     ("second operations of a slot", Check::Slot, |it| {

@@ -1,5 +1,6 @@
 //! Holds the database's records against the ledger. Each check is a pure function of the evidence.
 
+mod calls;
 mod effects;
 mod endings;
 mod evidence;
@@ -69,6 +70,7 @@ impl Findings {
 
 pub fn check(evidence: &Evidence, findings: &mut Findings) {
     endings::check(evidence, findings);
+    calls::check(evidence, findings);
     slots::check(evidence, findings);
     effects::check(evidence, findings);
     limits::check(evidence, findings);

@@ -46,23 +46,25 @@ impl Drop for Gate<'_> {
 
 /// Blocks every thread of a worker's runtime for longer than a lease.
 pub(super) async fn block(round: &Round, worker: &Process, random: &mut Rng) -> Fallible {
+    let client = round.client(worker.program());
     let gate = Gate::new(round, random);
-    let enqueue =
-        || round.client.enqueue::<Plain>(Act::Block(gate.name.clone())).queue(&worker.name);
+    let enqueue = || client.enqueue::<Plain>(Act::Block(gate.name.clone())).queue(&worker.name);
     plant(round, random, Promise::Completed, enqueue).await?;
     tokio::time::sleep(PAST_THE_LEASE).await;
     Ok(())
 }
 
 /// A job that takes down whichever worker runs it, until it is dead-lettered.
-pub(super) async fn abort(round: &Round, random: &mut Rng) -> Fallible {
-    let enqueue = || round.client.enqueue::<Plain>(Act::Abort).max_attempts(2);
+pub(super) async fn abort(round: &Round, worker: &Process, random: &mut Rng) -> Fallible {
+    let client = round.client(worker.program());
+    let enqueue = || client.enqueue::<Plain>(Act::Abort).max_attempts(2);
     plant(round, random, Promise::DeadLettered, enqueue).await.map(drop)
 }
 
 /// A first attempt that only its time-out can end.
 pub(super) async fn hang(round: &Round, worker: &Process, random: &mut Rng) -> Fallible {
-    let hang = || round.client.enqueue::<Plain>(Act::HangOnce).queue(&worker.name);
+    let client = round.client(worker.program());
+    let hang = || client.enqueue::<Plain>(Act::HangOnce).queue(&worker.name);
     plant(round, random, Promise::Completed, || hang().timeout(Duration::from_secs(2))).await?;
     Ok(())
 }

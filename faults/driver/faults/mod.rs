@@ -82,7 +82,7 @@ impl Fault {
             Self::Pause => processes::pause(round, worker, random).await,
             Self::Deploy => processes::deploy(round, worker).await,
             Self::Block => handlers::block(round, worker, random).await,
-            Self::Abort => handlers::abort(round, random).await,
+            Self::Abort => handlers::abort(round, worker, random).await,
             Self::Hang => handlers::hang(round, worker, random).await,
             Self::Cut => network::cut(round, random).await,
             Self::LoseReplies => network::lose_replies(round, random).await,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use application::Release;
+use application::Program;
 use application::entry::Promise;
 use application::jobs::{Act, Plain, Transfer};
 use fastrand::Rng;
@@ -46,7 +46,7 @@ pub(super) async fn pause(round: &Round, worker: &Process, random: &mut Rng) -> 
 /// Stops a worker with two handlers under way until they are on record as lost, and lets those
 /// return the moment that it goes on. Their writes meet the fence.
 pub(super) async fn freeze(round: &Round, worker: &Process, random: &mut Rng) -> Fallible {
-    let (gate, client) = (Gate::new(round, random), &round.client);
+    let (gate, client) = (Gate::new(round, random), round.client(worker.program()));
     let wait = Act::Wait(gate.name.clone());
     let transfer = || client.enqueue::<Transfer>(wait.clone()).queue(&worker.name);
     plant(round, random, Promise::Completed, transfer).await?;
@@ -54,12 +54,14 @@ pub(super) async fn freeze(round: &Round, worker: &Process, random: &mut Rng) ->
     let id = plant(round, random, Promise::Completed, plain).await?;
 
     let is_lost = async || client.inspect(id).await.is_ok_and(|it| it.timeline.len() > 3);
+    let mut limit = PAST_THE_LEASE;
     until("a frozen worker's lease is recovered", async || {
         // One that is stopped while it holds a lock must get to release it.
         worker.signal(Signal::CONT);
         sleep(Duration::from_millis(30)).await;
         worker.signal(Signal::STOP);
-        within(PAST_THE_LEASE + Duration::from_secs(1), is_lost).await
+        limit = limit.mul_f32(1.5);
+        within(limit, is_lost).await
     })
     .await?;
     drop(gate);
@@ -71,7 +73,7 @@ pub(super) async fn freeze(round: &Round, worker: &Process, random: &mut Rng) ->
 /// SIGTERM and a new start. The worker in the middle changes release each time.
 pub(super) async fn deploy(round: &Round, worker: &Process) -> Fallible {
     let changes = worker.name == round.fleet.workers[1].name;
-    let other = if worker.release() == Release::New { Release::Old } else { Release::New };
+    let other = if worker.program() == Program::New { Program::Old } else { Program::New };
     worker.running().await?;
-    worker.deploy(if changes { other } else { worker.release() }).await
+    worker.deploy(if changes { other } else { worker.program() }).await
 }
