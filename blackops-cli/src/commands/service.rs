@@ -34,6 +34,9 @@ pub(crate) enum Service {
     Remove {
         /// namespace/endpoint/service/operation, or the start of it
         address: String,
+        /// Lift the restriction at this endpoint or service instead, and keep its operations
+        #[arg(long)]
+        restriction: bool,
     },
     /// Show the calls that this namespace made or received, newest first
     Calls {
@@ -79,8 +82,12 @@ pub(super) async fn run(session: &Session, app: App, command: Service) -> Exit {
     match command {
         Service::Publish { force } => publish(session, app, force).await,
         Service::List => list(session, app).await,
-        Service::Remove { address } => {
-            let removed = session.connect(app).await?.remove_service(&address).await?;
+        Service::Remove { address, restriction } => {
+            let runtime = session.connect(app).await?;
+            let removed = match restriction {
+                true => runtime.remove_restriction(&address).await?,
+                false => runtime.remove_service(&address).await?,
+            };
             session
                 .output
                 .ok(json!({ "removed": removed }), || format!("Removed {}.", removed.join(", ")))

@@ -6,7 +6,7 @@ use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::journal::Event;
 use crate::rules::lifecycle::State;
-use crate::service::asks::{self, Verb};
+use crate::service::asks::{self, Asker, Verb};
 use crate::store::gates::Stage;
 use crate::store::locate::Waiting;
 use crate::store::operations::Values;
@@ -33,7 +33,7 @@ impl Client {
     }
 }
 
-/// Each child has a transaction of its own: one that ends locks its parent, so holding the parent
+/// Children and calls have transactions of their own: one that ends locks its parent, so holding the parent
 /// while waiting for the child could deadlock.
 pub(crate) async fn cancel(store: Store, id: OperationId) -> Fallible<State> {
     let mut orphans = Vec::new();
@@ -56,19 +56,25 @@ async fn cancel_one(
     for _ in 0..MAX_ROUNDS {
         let mut tx = store.write().await?;
         let state = try_cancel(&mut tx, id).await?;
+        let mut calls = Vec::new();
         if state.is_some_and(State::has_ended) {
             let history = tx.history_from(vec![(id, 0)]).await?;
-            let mut calls = Vec::new();
             for fact in Record::unfinished(history.into_iter().map(|(.., record)| record)) {
                 match fact {
                     Fact::Started { child } => orphans.push(child),
-                    Fact::Called { call, .. } => calls.push((id, call, Verb::Leave)),
+                    Fact::Called { call, .. } if state != Some(State::Completed) => {
+                        calls.push((Asker { run: id, correlation_id: id }, call, Verb::Leave));
+                    }
                     _ => {}
                 }
             }
-            asks::act(&mut tx, calls).await?;
         }
         tx.commit().await?;
+        if !calls.is_empty() {
+            let mut tx = store.write().await?;
+            asks::act(&mut tx, calls).await?;
+            tx.commit().await?;
+        }
         if let Some(state) = state {
             return Ok(state);
         }
@@ -100,6 +106,9 @@ pub(crate) async fn try_cancel(tx: &mut Tx<'_>, id: OperationId) -> Fallible<Opt
         }
         return Ok(Some(State::Running));
     }
+    // Whatever else ends a call locks it before it takes the handler from the queue.
+    let call = origin.caller.as_ref().filter(|_| waiting.is_some());
+    tx.lock_open_calls(call.map(|it| it.service_call_id).into_iter().collect()).await?;
     let taken = match waiting {
         None => return ask_to_stop(tx, id, last.map_or(1, |last| last.claim + 1)).await,
         Some(Waiting::Queued(place)) => tx.take_at(place).await?,

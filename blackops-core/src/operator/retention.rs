@@ -200,7 +200,7 @@ impl Purge {
         Ok((keys, receipts))
     }
 
-    /// A call is its caller's record, and is kept until the run that made it has ended.
+    /// A call is its caller's record, and is kept until the runs that had a part in it have ended.
     async fn calls(&mut self) -> Fallible<()> {
         let Retention { completed, failed, keys } = self.retention;
         let (store, mut after) = (self.store.clone(), CallId(OperationId::MIN));
@@ -221,24 +221,17 @@ impl Purge {
                     |at| self.is_past(period, at) && (!call.keyed || self.is_past(keys, at));
                 call.caller_namespace == store.namespace() && call.ended_at.is_some_and(expired)
             });
-            let runs =
-                tx.operations(calls.iter().map(|call| call.caller_id), Values::Without).await?;
-            let last = tx.last_attempts(runs.keys().copied().collect(), Values::Without).await?;
+            let mut ids: Vec<_> = calls.iter().map(|call| call.answer.id).collect();
+            let needed = tx.needed_by_callers(&ids).await?;
             tx.commit().await?;
-            let is_over = |run| {
-                !runs.contains_key(run) || last.get(run).is_some_and(|it| it.state.has_ended())
-            };
-            let ids: Vec<_> = calls
-                .iter()
-                .filter(|call| is_over(&call.caller_id))
-                .map(|it| it.answer.id)
-                .collect();
-            self.purged.calls += ids.len() as u64;
-            if !self.dry_run && !ids.is_empty() {
-                let mut tx = store.write().await?;
-                tx.delete_calls(&ids).await?;
-                tx.commit().await?;
+            ids.retain(|id| !needed.contains(id));
+            if self.dry_run || ids.is_empty() {
+                self.purged.calls += ids.len() as u64;
+                continue;
             }
+            let mut tx = store.write().await?;
+            self.purged.calls += tx.delete_calls(ids).await? as u64;
+            tx.commit().await?;
         }
     }
 

@@ -7,6 +7,7 @@ use super::{Answer, CallId, CallOutcome, Mode, NewCall, ending};
 use crate::error::Fallible;
 use crate::id::OperationId;
 use crate::store::Tx;
+use crate::store::callers::{Stake, Stakes};
 
 pub(crate) enum Ask {
     Make(Box<NewCall>),
@@ -25,6 +26,13 @@ pub(crate) enum Verb {
     Leave,
 }
 
+/// The run that asks.
+#[derive(Clone, Copy)]
+pub(crate) struct Asker {
+    pub run: OperationId,
+    pub correlation_id: OperationId,
+}
+
 pub(crate) struct Served {
     pub answer: Answer,
     /// The call is open, and a letter will tell the run of its end.
@@ -32,21 +40,21 @@ pub(crate) struct Served {
 }
 
 /// Gives one reply for each ask, in order.
-pub(crate) async fn serve(tx: &mut Tx<'_>, asks: &[(OperationId, &Ask)]) -> Fallible<Vec<Served>> {
-    let new = asks.iter().filter_map(|(run, ask)| match ask {
-        Ask::Make(call) => Some((*run, &**call)),
+pub(crate) async fn serve(tx: &mut Tx<'_>, asks: &[(Asker, &Ask)]) -> Fallible<Vec<Served>> {
+    let new = asks.iter().filter_map(|(asker, ask)| match ask {
+        Ask::Make(call) => Some((asker.run, &**call)),
         Ask::About(..) => None,
     });
     let mut admissions = boundary::admit(tx, &new.collect::<Vec<_>>()).await?.into_iter();
 
     let mut plans = Vec::with_capacity(asks.len());
-    for (run, ask) in asks {
+    for (asker, ask) in asks {
         let verb = |mode| if mode == Mode::Sync { Verb::Wait } else { Verb::Join };
         plans.extend(match ask {
-            Ask::About(id, verb) => Some((*run, *id, *verb, None)),
+            Ask::About(id, verb) => Some((*asker, *id, *verb, None)),
             Ask::Make(_) => admissions.next().map(|(mode, admission)| match admission {
-                Admission::Recorded(answer) => (*run, answer.id, verb(mode), Some(answer)),
-                Admission::Repeats(first) => (*run, first, verb(mode), None),
+                Admission::Recorded(answer) => (*asker, answer.id, verb(mode), Some(answer)),
+                Admission::Repeats(first) => (*asker, first, verb(mode), None),
             }),
         });
     }
@@ -64,29 +72,37 @@ pub(crate) async fn serve(tx: &mut Tx<'_>, asks: &[(OperationId, &Ask)]) -> Fall
 /// Acts on those of the calls that this namespace made, and gives how each then stands.
 pub(crate) async fn act(
     tx: &mut Tx<'_>,
-    asks: Vec<(OperationId, CallId, Verb)>,
+    asks: Vec<(Asker, CallId, Verb)>,
 ) -> Fallible<HashMap<CallId, Answer>> {
     let ours = tx.calls_made_here(asks.iter().map(|(_, id, _)| *id).collect()).await?;
     // The lock makes an ending either come first, or find the callers that are added here.
-    let mut open = tx.lock_open_calls(ours.clone()).await?;
-    let mut over = Vec::new();
-    for (run, id, verb) in asks {
-        let Some(call) = open.get_mut(&id) else { continue };
-        let ends = match verb {
-            Verb::Join | Verb::Wait => {
-                *call.callers.entry(run).or_default() |= verb == Verb::Wait;
-                false
+    let open = tx.lock_open_calls(ours.clone()).await?;
+    let overdue = open.values().filter(|call| call.is_overdue(tx.now()));
+    let (mut over, mut left, mut stakes) =
+        (overdue.map(|call| call.id).collect::<Vec<_>>(), Vec::new(), Stakes::new());
+    for (Asker { run, correlation_id }, id, verb) in asks {
+        match verb {
+            _ if ours.binary_search(&id).is_err() => {}
+            Verb::LookUp => {}
+            Verb::Cancel => over.push(id),
+            Verb::Join | Verb::Wait | Verb::Leave => {
+                let stake = stakes.entry((id, run)).or_insert(Stake {
+                    correlation_id,
+                    attached: true,
+                    waits: false,
+                });
+                stake.attached = verb != Verb::Leave;
+                stake.waits |= verb == Verb::Wait;
+                left.extend(
+                    open.get(&id)
+                        .filter(|it| !stake.attached && it.cancel_with_caller)
+                        .map(|it| it.id),
+                );
             }
-            Verb::LookUp => false,
-            Verb::Cancel => true,
-            Verb::Leave => {
-                call.callers.remove(&run);
-                call.cancel_with_caller && call.callers.is_empty()
-            }
-        };
-        over.extend((ends || call.is_overdue(tx.now())).then_some(id));
+        }
     }
-    tx.save_callers(open.values()).await?;
+    tx.save_stakes(&stakes).await?;
+    over.extend(tx.deserted(left).await?);
     ending::cut_short(tx, over).await?;
     Ok(tx.calls(ours).await?.into_iter().map(|call| (call.answer.id, call.answer)).collect())
 }

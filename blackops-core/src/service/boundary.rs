@@ -113,7 +113,7 @@ pub(super) async fn admit(
                 service_call_id: call.id,
                 call_deadline_at: deadline_at,
             };
-            door.dispatch(caller_id, call, caller, mode, tx.now(), &mut rows);
+            door.dispatch(caller_id, call, caller, tx.now(), &mut rows);
         } else {
             rows.ends.push(End { answer: answer.clone(), gate: None, broke: false });
         }
@@ -213,7 +213,6 @@ impl<'c> Door<'c> {
         caller_id: OperationId,
         call: &'a NewCall,
         caller: Caller,
-        mode: Mode,
         requested_at: DateTime<Utc>,
         rows: &mut Rows<'a>,
     ) {
@@ -225,7 +224,6 @@ impl<'c> Door<'c> {
             deadline_at: caller.call_deadline_at,
             watched: self.policy.circuit.is_some(),
             cancel_with_caller: self.policy.cancel_with_caller,
-            callers: [(caller_id, mode == Mode::Sync)].into(),
         });
         // The run's own actor stays behind: the calling code chose it, so it proves nothing here.
         let origin = Origin {

@@ -246,16 +246,33 @@ impl Client {
     ///
     /// If this namespace has published nothing at `address`, or the database fails.
     pub async fn remove_service(&self, address: &str) -> Result<Vec<String>, RuntimeError> {
+        self.remove(address, false).await
+    }
+
+    /// Lifts what `restrict!` has put on an endpoint or a service of this namespace, as
+    /// [`remove_service`](Self::remove_service) removes operations.
+    ///
+    /// # Errors
+    ///
+    /// If this namespace has published no restriction at `address`, or the database fails.
+    pub async fn remove_restriction(&self, address: &str) -> Result<Vec<String>, RuntimeError> {
+        self.remove(address, true).await
+    }
+
+    async fn remove(&self, address: &str, restriction: bool) -> Fallible<Vec<String>> {
         let level = address.trim().trim_end_matches('/').to_owned();
         let remove = self.store().run(|store| async move {
             let mut tx = store.write().await?;
             let mut ours: Vec<_> = tx.catalog(None).await?.into_values().collect();
             ours.retain(|Row { listing, .. }| {
-                listing.target.is_some()
+                listing.target.is_none() == restriction
                     && address::namespace(&listing.address) == store.namespace()
             });
             let mut rows: Vec<_> = ours
-                .extract_if(.., |row| address::is_within(&row.listing.address, &level))
+                .extract_if(.., |Row { listing, .. }| match restriction {
+                    true => listing.address == level,
+                    false => address::is_within(&listing.address, &level),
+                })
                 .collect();
             if rows.is_empty() {
                 let help = nearest(&level, ours.iter().map(|row| &*row.listing.address))
@@ -263,8 +280,9 @@ impl Client {
                         format!("did you mean `{it}`?")
                     });
                 return Err(RuntimeError::Input(format!(
-                    "the namespace `{}` has published nothing at {}; {help}",
+                    "the namespace `{}` has published no {} at {}; {help}",
                     store.namespace(),
+                    if restriction { "restriction" } else { "operation" },
                     quoted(&level)
                 )));
             }

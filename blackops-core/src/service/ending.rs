@@ -4,16 +4,16 @@ use std::collections::HashMap;
 
 use super::{Answer, CallId, CallOutcome};
 use crate::context::Origin;
-use crate::error::{Fallible, RuntimeError};
+use crate::error::Fallible;
 use crate::id::OperationId;
-use crate::operator::cancel;
 use crate::rules::lifecycle::{Cause, State};
+use crate::store::Tx;
 use crate::store::calls::{End, OpenCall};
+use crate::store::chores::Chore;
 use crate::store::mail::Letter;
 use crate::store::operations::Values;
 use crate::store::ready::Place;
 use crate::store::settle::{Attempt, Settlement};
-use crate::store::{Store, Tx};
 use crate::word::Word;
 use crate::workflow::{Ending, Kind, mail};
 
@@ -29,7 +29,7 @@ pub(crate) async fn lock_listeners(
     settled: &[&Settlement],
 ) -> Fallible<Vec<OperationId>> {
     let open = tx.lock_open_calls(answered(settled).into_keys().collect()).await?;
-    Ok(open.values().flat_map(OpenCall::listeners).collect())
+    tx.listeners(open.into_keys()).await
 }
 
 /// Ends the calls whose handlers have ended, and gives the letters for their callers.
@@ -59,7 +59,7 @@ pub(crate) async fn cut_short(tx: &mut Tx<'_>, ids: Vec<CallId>) -> Fallible<()>
     tx.settle(&settlements.iter().collect::<Vec<_>>(), &[]).await?;
 
     calls.retain(|call| !stored.contains_key(&call.id.0));
-    tx.ask_to_stop_handlers(&calls).await
+    tx.leave_chores(Chore::Stop, calls.iter().map(|call| (call.id.0, call.lane)).collect()).await
 }
 
 /// A call whose `handler` gives no last attempt is cancelled. Past its deadline it has timed out,
@@ -69,24 +69,27 @@ async fn end<'a>(
     calls: &[OpenCall],
     handler: impl Fn(CallId) -> Option<&'a Attempt>,
 ) -> Fallible<Vec<Letter>> {
-    let (now, mut ends, mut letters) = (tx.fresh_now(), Vec::new(), Vec::new());
+    let (now, mut ends, mut news) = (tx.fresh_now(), Vec::new(), HashMap::new());
     for call in calls {
         let (outcome, result, broke) = match handler(call.id) {
             _ if call.is_overdue(now) => (CallOutcome::TimedOut, None, Some(true)),
             Some(last) if last.state != State::Cancelled => verdict(last),
             _ => (CallOutcome::Cancelled, None, None),
         };
-        let answer = Answer { result, ..Answer::new(call.id, outcome, call.deadline_at) };
+        let answer = Answer::new(call.id, outcome, call.deadline_at);
         // A wait that was to end after the deadline must see the deadline first.
         let ended_at = call.deadline_at.map_or(tx.now(), |deadline| deadline.min(tx.now()));
-        let json = serde_json::to_string(&answer).unwrap_or_default();
-        let letter =
-            |run| Letter::new(run, Kind::Call, call.id.to_string(), json.clone(), ended_at);
-        letters.extend(call.listeners().map(letter));
+        // A letter leaves out the result, which is read with it, so that many callers cost little.
+        news.insert(call.id, (serde_json::to_string(&answer).unwrap_or_default(), ended_at));
         let gate = (call.watched && broke.is_some()).then_some(call.gate);
-        ends.push(End { answer, gate, broke: broke == Some(true) });
+        ends.push(End { answer: Answer { result, ..answer }, gate, broke: broke == Some(true) });
     }
-    tx.record_call_ends(&ends).await.map(|()| letters)
+    let listeners = tx.record_call_ends(&ends).await?;
+    let letters = listeners.into_iter().filter_map(|(call, run)| {
+        let (json, ended_at) = news.get(&call)?.clone();
+        Some(Letter::new(run, Kind::Call, call.to_string(), json, ended_at))
+    });
+    Ok(letters.collect())
 }
 
 /// Also says whether the service is at fault, where the ending shows that either way.
@@ -104,31 +107,4 @@ fn verdict(last: &Attempt) -> (CallOutcome, Option<Ending>, Option<bool>) {
         Some(result),
         broke,
     )
-}
-
-/// What a worker's survey found to do.
-pub(crate) struct Chores {
-    /// Of any namespace, so that a deadline needs no particular process.
-    overdue: Vec<CallId>,
-    handlers: Vec<OperationId>,
-}
-
-impl Chores {
-    pub(crate) async fn find(tx: &mut Tx<'_>) -> Fallible<Option<Self>> {
-        let (overdue, handlers) = tx.call_chores().await?;
-        Ok((!overdue.is_empty() || !handlers.is_empty()).then_some(Self { overdue, handlers }))
-    }
-
-    pub(crate) async fn run(self, store: &Store) -> Fallible<()> {
-        for handler in &self.handlers {
-            match cancel::cancel(store.clone(), *handler).await {
-                Ok(_) | Err(RuntimeError::NotFound(_)) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        let mut tx = store.write().await?;
-        tx.forget_stops(self.handlers).await?;
-        cut_short(&mut tx, self.overdue).await?;
-        tx.commit().await
-    }
 }

@@ -11,6 +11,7 @@ use crate::clock;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::store::call_search::StoredCall;
+use crate::store::chores::Chore;
 use crate::store::{Store, Tx};
 use crate::workflow::Ending;
 
@@ -116,7 +117,7 @@ impl CallFilter {
         Self { status: status.into(), ..self }
     }
 
-    /// Only those that descend from this root operation.
+    /// Only those that a descendant of this root operation made or attached to.
     pub fn correlation_id(self, root: impl Into<Option<OperationId>>) -> Self {
         Self { correlation_id: root.into(), ..self }
     }
@@ -208,13 +209,18 @@ async fn visible(tx: &mut Tx<'_>, id: CallId) -> Fallible<ServiceCall> {
 async fn read_after_deadlines(store: &Store) -> Fallible<Tx<'_>> {
     loop {
         let mut tx = store.read().await?;
-        let (overdue, _) = tx.call_chores().await?;
+        let chores = tx.chores().await?.into_iter();
+        let overdue: Vec<_> =
+            chores.filter(|it| it.0 == Chore::Expire).map(|it| CallId(it.2)).collect();
         if overdue.is_empty() {
             return Ok(tx);
         }
         tx.commit().await?;
-        let mut tx = store.write().await?;
+        let (mut tx, more) = (store.write().await?, overdue.len() == Chore::Expire.at_once());
         ending::cut_short(&mut tx, overdue).await?;
         tx.commit().await?;
+        if !more {
+            return store.read().await;
+        }
     }
 }

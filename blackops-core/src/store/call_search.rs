@@ -131,7 +131,7 @@ impl Tx<'_> {
         let select = sql("SELECT id FROM (SELECT id FROM ");
         let select = match (filter.correlation_id, filter.status) {
             (Some(root), _) => select
-                .then("(SELECT id FROM blackops.calls WHERE correlation_id = ? {OFFSET 0}[LIMIT -1]) r")
+                .then("(SELECT DISTINCT call_id AS id FROM blackops.callers WHERE correlation_id = ? {OFFSET 0}[LIMIT -1]) r")
                 .bind(root),
             (_, Some(status)) if !status.has_ended() => select.then("blackops.open_calls"),
             _ => select.then("blackops.calls"),
@@ -175,11 +175,31 @@ impl Tx<'_> {
         self.read_calls(ids, "'null'").await
     }
 
-    pub(crate) async fn delete_calls(&mut self, ids: &[CallId]) -> Fallible<()> {
+    /// Deletes those that no run has come to need meanwhile, and gives their number.
+    pub(crate) async fn delete_calls(&mut self, ids: Vec<CallId>) -> Fallible<usize> {
+        let lock =
+            sql("SELECT id FROM blackops.calls WHERE id IN ? ORDER BY id {FOR UPDATE SKIP LOCKED}");
+        let mut ids: Vec<CallId> = self.fetch(lock.list(ids), Row::get).await?;
+        let needed = self.needed_by_callers(&ids).await?;
+        ids.retain(|id| !needed.contains(id));
+
+        // Failures that a success stood between must not come to look like failures in a row.
+        let healthy = sql("SELECT gate, max(ended_at) FROM blackops.call_ends
+            WHERE id IN ? AND coalesce(gate, 0) <> 0 AND NOT broke GROUP BY gate");
+        let read = |row: &mut Row| Ok((row.get::<i64>()?, row.get::<DateTime<Utc>>()?));
+        for (gate, ended_at) in self.fetch(healthy.list(ids.iter().copied()), read).await? {
+            let forget = sql(
+                "UPDATE blackops.call_ends SET gate = NULL WHERE gate = ? AND ended_at <= ? AND broke",
+            );
+            self.execute(forget.bind(gate).bind(ended_at)).await?;
+        }
         let deletes = [
             "DELETE FROM blackops.calls WHERE id IN ?",
+            "DELETE FROM blackops.callers WHERE call_id IN ?",
             "DELETE FROM blackops.call_ends WHERE id IN ?",
         ];
-        self.execute_all(deletes.map(|delete| sql(delete).list(ids.iter().copied())).into()).await
+        self.execute_all(deletes.map(|delete| sql(delete).list(ids.iter().copied())).into())
+            .await?;
+        Ok(ids.len())
     }
 }

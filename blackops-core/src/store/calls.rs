@@ -6,17 +6,12 @@ use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
 use super::Tx;
+use super::callers::{self, Stake};
 use super::column::Row;
 use super::sql::{Sql, sql, table};
 use crate::error::Fallible;
 use crate::id::OperationId;
 use crate::service::{Answer, CallId, Mode, NewCall, address};
-
-/// How many overdue calls one transaction ends.
-const OVERDUE_AT_ONCE: usize = 1000;
-
-/// How many handlers a worker cancels, one by one, before it goes back to its other work.
-const STOPS_AT_ONCE: usize = 32;
 
 /// A call that the boundary has decided on.
 pub(crate) struct Made<'a> {
@@ -36,24 +31,13 @@ pub(crate) struct OpenCall {
     /// A circuit breaker counts its ending.
     pub watched: bool,
     pub cancel_with_caller: bool,
-    /// The runs that are attached, each with whether it wants a letter at the end.
-    pub callers: BTreeMap<OperationId, bool>,
 }
 
-const OPEN: &str =
-    "id, gate, lane, requested_at, deadline_at, watched, cancel_with_caller, callers";
+const OPEN: &str = "id, gate, lane, requested_at, deadline_at, watched, cancel_with_caller";
 
 impl OpenCall {
     pub(crate) fn is_overdue(&self, now: DateTime<Utc>) -> bool {
         self.deadline_at.is_some_and(|deadline| deadline <= now)
-    }
-
-    pub(crate) fn listeners(&self) -> impl Iterator<Item = OperationId> {
-        self.callers.iter().filter(|(_, waits)| **waits).map(|(run, _)| *run)
-    }
-
-    fn with_json(&self) -> (&Self, String) {
-        (self, serde_json::to_string(&self.callers).unwrap_or_default())
     }
 
     fn read(row: &mut Row) -> Fallible<Self> {
@@ -65,7 +49,6 @@ impl OpenCall {
             deadline_at: row.get()?,
             watched: row.get()?,
             cancel_with_caller: row.get()?,
-            callers: row.json()?,
         })
     }
 }
@@ -83,16 +66,15 @@ impl End {
     }
 }
 
-fn insert_open<'a>(calls: &'a [(&OpenCall, String)]) -> Sql<'a> {
+fn insert_open(calls: &[OpenCall]) -> Sql<'_> {
     let rows = table(calls)
-        .column("id", |(it, _)| it.id)
-        .column("gate", |(it, _)| it.gate)
-        .column("lane", |(it, _)| it.lane)
-        .column("requested_at", |(it, _)| it.requested_at)
-        .column("deadline_at", |(it, _)| it.deadline_at)
-        .column("watched", |(it, _)| it.watched)
-        .column("cancel_with_caller", |(it, _)| it.cancel_with_caller)
-        .column("callers", |(_, callers)| callers);
+        .column("id", |it| it.id)
+        .column("gate", |it| it.gate)
+        .column("lane", |it| it.lane)
+        .column("requested_at", |it| it.requested_at)
+        .column("deadline_at", |it| it.deadline_at)
+        .column("watched", |it| it.watched)
+        .column("cancel_with_caller", |it| it.cancel_with_caller);
     sql("INSERT INTO blackops.open_calls (").then(OPEN).then(") SELECT * FROM ? r").table(rows)
 }
 
@@ -134,27 +116,44 @@ impl Tx<'_> {
                 fingerprint, key, deadline_at, dispatched, namespace, address, mode, policy)
             SELECT ?, ?, r.* FROM ? r");
         let calls = calls.now().bind(self.namespace()).table(rows);
-        let open: Vec<_> = open.iter().map(OpenCall::with_json).collect();
+        let stake = |it: &Made<'_>| {
+            let stake = Stake {
+                correlation_id: it.call.correlation_id,
+                attached: true,
+                waits: it.mode == Mode::Sync,
+            };
+            ((it.call.id, it.caller_id), stake)
+        };
+        let stakes = made.iter().map(stake).collect();
         let ends: Vec<_> = ends.iter().map(End::with_json).collect();
-        self.execute_all(vec![calls, insert_open(&open), insert_ends(&ends)]).await
+        self.execute_all(vec![
+            calls,
+            callers::insert(&stakes),
+            insert_open(open),
+            insert_ends(&ends),
+        ])
+        .await
     }
 
-    /// For each of `keys` that has been used, the call and the hash of its request.
+    /// For each of `keys` that has been used, the call and the hash of its request. No purge takes
+    /// those calls before the commit.
     pub(crate) async fn calls_with_keys(
         &mut self,
         keys: Vec<Uuid>,
     ) -> Fallible<HashMap<Uuid, (CallId, Uuid)>> {
         let calls = sql(
-            "SELECT key, id, fingerprint FROM blackops.calls WHERE key IN ? AND key IS NOT NULL",
+            "SELECT key, id, fingerprint FROM blackops.calls WHERE key IN ? AND key IS NOT NULL ORDER BY id {FOR KEY SHARE}",
         )
         .list(keys);
         let calls = self.fetch(calls, |row| Ok((row.get()?, (row.get()?, row.get()?)))).await?;
         Ok(calls.into_iter().collect())
     }
 
-    /// Those of `ids` whose caller is this namespace.
+    /// Those of `ids` whose caller is this namespace. No purge takes them before the commit.
     pub(crate) async fn calls_made_here(&mut self, ids: Vec<CallId>) -> Fallible<Vec<CallId>> {
-        let ours = sql("SELECT id FROM blackops.calls WHERE id IN ? AND caller_namespace = ?");
+        let ours = sql(
+            "SELECT id FROM blackops.calls WHERE id IN ? AND caller_namespace = ? ORDER BY id {FOR KEY SHARE}",
+        );
         self.fetch(ours.list(ids).bind(self.namespace()), Row::get).await
     }
 
@@ -192,56 +191,21 @@ impl Tx<'_> {
             .collect())
     }
 
-    /// For calls that are locked.
-    pub(crate) async fn save_callers(
-        &mut self,
-        calls: impl Iterator<Item = &OpenCall>,
-    ) -> Fallible<()> {
-        let calls: Vec<_> = calls.map(OpenCall::with_json).collect();
-        self.execute(
-            insert_open(&calls)
-                .then(" WHERE true ON CONFLICT (id) DO UPDATE SET callers = excluded.callers"),
-        )
-        .await
-    }
-
     /// Gives those that were open, for the caller to end before the commit.
     pub(crate) async fn take_open_calls(&mut self, ids: Vec<CallId>) -> Fallible<Vec<OpenCall>> {
         let take = sql("DELETE FROM blackops.open_calls WHERE id IN ? RETURNING ").then(OPEN);
         self.fetch(take.list(ids), OpenCall::read).await
     }
 
-    pub(crate) async fn record_call_ends(&mut self, ends: &[End]) -> Fallible<()> {
-        self.execute(insert_ends(&ends.iter().map(End::with_json).collect::<Vec<_>>())).await
-    }
-
-    pub(crate) async fn ask_to_stop_handlers(&mut self, calls: &[OpenCall]) -> Fallible<()> {
-        self.news.survey |= !calls.is_empty();
-        let rows = table(calls).column("id", |it| it.id).column("lane", |it| it.lane);
-        self.execute(
-            sql("INSERT INTO blackops.call_stops (id, lane) SELECT * FROM ? r").table(rows),
-        )
-        .await
-    }
-
-    pub(crate) async fn forget_stops(&mut self, handlers: Vec<OperationId>) -> Fallible<()> {
-        self.execute(sql("DELETE FROM blackops.call_stops WHERE id IN ?").list(handlers)).await
-    }
-
-    /// Some calls that are past their deadline, and some handlers of this namespace to cancel.
-    pub(crate) async fn call_chores(&mut self) -> Fallible<(Vec<CallId>, Vec<OperationId>)> {
-        let chores = sql("SELECT true, id FROM (SELECT id FROM blackops.open_calls
-                WHERE deadline_at <= ? ORDER BY deadline_at LIMIT ?) overdue
-            UNION ALL SELECT false, id FROM (SELECT id FROM blackops.call_stops s
-                WHERE (SELECT namespace FROM blackops.lanes WHERE id = s.lane) = ? ORDER BY id LIMIT ?) stops");
-        let chores = chores.now().bind(OVERDUE_AT_ONCE).bind(self.namespace()).bind(STOPS_AT_ONCE);
-        let (mut overdue, mut handlers) = (Vec::new(), Vec::new());
-        let sort = |row: &mut Row| match row.get()? {
-            true => row.get().map(|id| overdue.push(id)),
-            false => row.get().map(|id| handlers.push(id)),
-        };
-        self.fetch(chores, sort).await?;
-        Ok((overdue, handlers))
+    /// Gives the runs that wait for each.
+    pub(crate) async fn record_call_ends(
+        &mut self,
+        ends: &[End],
+    ) -> Fallible<Vec<(CallId, OperationId)>> {
+        let listeners = callers::listeners(ends.iter().map(|end| end.answer.id));
+        let ends: Vec<_> = ends.iter().map(End::with_json).collect();
+        self.fetch_with(vec![insert_ends(&ends)], listeners, |row| Ok((row.get()?, row.get()?)))
+            .await
     }
 
     pub(crate) async fn next_call_deadline(&mut self) -> Fallible<Option<DateTime<Utc>>> {

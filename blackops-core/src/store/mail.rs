@@ -26,6 +26,8 @@ pub(crate) struct Letter {
     /// A signal's name, or the id of a child or a call.
     pub name: String,
     pub data: String,
+    /// Of a call, from its own record.
+    pub result: Option<String>,
 }
 
 impl Letter {
@@ -36,7 +38,7 @@ impl Letter {
         data: String,
         sent_at: DateTime<Utc>,
     ) -> Self {
-        Self { operation_id, id: Uuid::now_v7(), sent_at, kind, name, data }
+        Self { operation_id, id: Uuid::now_v7(), sent_at, kind, name, data, result: None }
     }
 }
 
@@ -58,7 +60,9 @@ impl Tx<'_> {
     /// Oldest first.
     pub(crate) async fn letters(&mut self, runs: Vec<OperationId>) -> Fallible<Vec<Letter>> {
         let letters = sql(
-            "SELECT operation_id, id, sent_at, kind, name, data FROM blackops.letters WHERE operation_id IN ?",
+            "SELECT operation_id, id, sent_at, kind, name, data,
+                CASE kind WHEN 'call' THEN (SELECT result FROM blackops.call_ends WHERE id = l.name{::uuid}) END
+             FROM blackops.letters l WHERE operation_id IN ?",
         );
         let read = |row: &mut Row| {
             let (operation_id, id, sent_at) = (row.get()?, row.get()?, row.get()?);
@@ -69,6 +73,7 @@ impl Tx<'_> {
                 kind: row.get()?,
                 name: row.get()?,
                 data: row.get()?,
+                result: row.get()?,
             })
         };
         let mut letters = self.fetch(letters.list(runs), read).await?;
@@ -92,25 +97,6 @@ impl Tx<'_> {
 
     pub(crate) async fn delete_letters(&mut self, ids: Vec<Uuid>) -> Fallible<()> {
         self.execute(sql("DELETE FROM blackops.letters WHERE id IN ?").list(ids)).await
-    }
-
-    /// Like `lock_operations`, for the application's own transaction, which may stay open for long.
-    /// Its lock is the one kind that [`not_held_up`](Self::not_held_up) passes over.
-    pub(crate) async fn hold_up_operation(&mut self, id: OperationId) -> Fallible<()> {
-        self.execute(sql("SELECT 1 FROM blackops.operations WHERE id = ? {FOR UPDATE}").bind(id))
-            .await
-    }
-
-    /// Those of `ids` that no application holds up, in order. None can begin to until the commit, so
-    /// their locks are safe to wait for.
-    pub(crate) async fn not_held_up(
-        &mut self,
-        ids: Vec<OperationId>,
-    ) -> Fallible<Vec<OperationId>> {
-        let free = sql(
-            "SELECT id FROM blackops.operations WHERE id IN ? ORDER BY id {FOR KEY SHARE SKIP LOCKED}",
-        );
-        self.fetch(free.list(ids), Row::get).await
     }
 
     /// Makes those of the locked `runs` that are suspended in `state` due now.

@@ -2,8 +2,10 @@
 
 pub(crate) mod browse;
 pub(crate) mod call_search;
+pub(crate) mod callers;
 pub(crate) mod calls;
 pub(crate) mod catalog;
+pub(crate) mod chores;
 mod column;
 mod copy;
 pub(crate) mod cursors;

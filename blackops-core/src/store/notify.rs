@@ -116,11 +116,7 @@ impl Shared {
             self.uncommitted.arrival().await;
             let mut news = News::default();
             for wait in GUESSES {
-                self.uncommitted
-                    .take()
-                    .tracks
-                    .into_iter()
-                    .for_each(|(track, at)| news.queued(track, at));
+                news.add(&self.uncommitted.take());
                 tokio::time::sleep(wait).await;
                 self.hub.deliver(&news);
                 if self.database.notifies() {

@@ -28,8 +28,7 @@ impl Tx<'_> {
         &mut self,
         ids: Vec<OperationId>,
     ) -> Fallible<Vec<OperationId>> {
-        let lock =
-            sql("SELECT id FROM blackops.operations WHERE id IN ? ORDER BY id {FOR NO KEY UPDATE}");
+        let lock = sql("SELECT id FROM blackops.operations WHERE id IN ? ORDER BY id {FOR UPDATE}");
         self.fetch(lock.list(ids), Row::get).await
     }
 

@@ -183,6 +183,10 @@ impl<'s> Tx<'s> {
         Ok(())
     }
 
+    pub(crate) fn is_borrowed(&self) -> bool {
+        matches!(self.hold, Hold::Borrowed(_))
+    }
+
     /// Lets go of a borrowed transaction.
     pub(crate) fn into_news(self) -> News {
         self.news

@@ -31,6 +31,11 @@ impl News {
         *earliest = due_at.min(*earliest);
     }
 
+    pub(super) fn add(&mut self, more: &Self) {
+        self.survey |= more.survey;
+        more.tracks.iter().for_each(|(track, due_at)| self.queued(*track, *due_at));
+    }
+
     pub(crate) fn is_for_workers(&self) -> bool {
         self.survey || !self.tracks.is_empty()
     }
@@ -45,9 +50,7 @@ pub(crate) struct Inbox {
 
 impl Inbox {
     pub(crate) fn put(&self, more: &News) {
-        let mut news = self.news.lock();
-        news.survey |= more.survey;
-        more.tracks.iter().for_each(|(track, due_at)| news.queued(*track, *due_at));
+        self.news.lock().add(more);
         self.arrived.notify_one();
     }
 

@@ -1,5 +1,6 @@
 //! Workers, which run deferred operations.
 
+mod chores;
 mod claim;
 mod fronts;
 pub(crate) mod handoff;
@@ -168,9 +169,8 @@ async fn wake_parked(runtime: &Runtime) -> Fallible<()> {
         lanes.get(&lane).is_some_and(|it| runtime.registry().get(&it.operation_type).is_some())
     };
     let ours = tx
-        .not_held_up(parked.values().filter(|it| known(it.lane)).map(|it| it.id).collect())
+        .lock_operations(parked.values().filter(|it| known(it.lane)).map(|it| it.id).collect())
         .await?;
-    let ours = tx.lock_operations(ours).await?;
     tx.wake(ours, State::Parked).await?;
     tx.commit().await
 }

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::chores::Chores;
 use super::claim::{Claimer, Served};
 use super::fronts::Fronts;
 use super::handoff::Vacancy;
@@ -21,7 +22,6 @@ use crate::error::Fallible;
 use crate::monitor::Pulse;
 use crate::rules::lifecycle::Strategy;
 use crate::runner::{Backoff, Claim, Runner, recovery};
-use crate::service::ending::Chores;
 use crate::store::Tx;
 use crate::store::lanes::Lane;
 use crate::store::leases::{Lease, Member};
@@ -227,6 +227,9 @@ impl Pump {
         let pause = (started.elapsed() * 20).clamp(POLL_INTERVAL, POLL_INTERVAL * 20);
         self.next_survey = Instant::now() + pause;
         if let Some(chores) = chores {
+            if chores.may_leave_stops() {
+                self.claimer.fronts = Fronts::default();
+            }
             chores.run(runtime.store()).await?;
             self.next_survey = Instant::now();
         }

@@ -84,7 +84,14 @@ impl Desk<'_> {
             return Ok(Vec::new());
         }
         let Claimed { context, lease, .. } = &self.claim;
-        let append = Append { lease: *lease, id: context.id, records, next, effects };
+        let append = Append {
+            lease: *lease,
+            id: context.id,
+            correlation_id: context.correlation_id(),
+            records,
+            next,
+            effects,
+        };
         let appended = context.client.scribe().append(append, handover).await;
         appended.inspect_err(|error| *self.broken.lock() = Some(error.clone()))
     }

@@ -2,9 +2,11 @@
 //!
 //! A sender and a suspension both lock the run's row in `operations`. So either the sender finds
 //! the run suspended and wakes it, or the suspension finds the letter and does not sleep.
+//!
+//! A sender in the application's own transaction could keep workers waiting for that lock. So it takes
+//! none, and leaves the waking to a worker.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use super::record::{Ending, Kind};
 use crate::error::{Fallible, RuntimeError};
@@ -12,15 +14,13 @@ use crate::id::OperationId;
 use crate::rules::lifecycle::State;
 use crate::service::ending;
 use crate::store::Tx;
+use crate::store::chores::Chore;
 use crate::store::mail::Letter;
 use crate::store::operations::Values;
 use crate::store::settle::Settlement;
 
 /// Unread signals are all loaded each time that a run wakes.
 const MAX_UNREAD: u32 = 10_000;
-
-/// How soon a run looks again if a sender's transaction was open when it came to suspend.
-const SENDER_PAUSE: Duration = Duration::from_millis(100);
 
 /// The inner error is the sender's, and leaves the transaction sound.
 pub(super) async fn signal(
@@ -29,7 +29,8 @@ pub(super) async fn signal(
     name: &str,
     json: String,
 ) -> Fallible<Fallible<()>> {
-    tx.lock_operations(vec![id]).await?;
+    let ours = !tx.is_borrowed();
+    tx.lock_operations(Vec::from_iter(ours.then_some(id))).await?;
     let Some(lane) = tx.lane_of(id).await? else { return Ok(Err(RuntimeError::NotFound(id))) };
     let last = tx.last_attempts(vec![id], Values::Without).await?.remove(&id);
     let refusal = if !lane.workflow {
@@ -41,23 +42,19 @@ pub(super) async fn signal(
             "the workflow {id} has reached the limit of {MAX_UNREAD} unread signals"
         ))
     } else {
-        return post(tx, &[Letter::new(id, Kind::Signal, name.into(), json, tx.now())])
-            .await
-            .map(Ok);
+        tx.post(&[Letter::new(id, Kind::Signal, name.into(), json, tx.now())]).await?;
+        return match ours {
+            true => tx.wake(vec![id], State::Waiting).await.map(Ok),
+            false => tx.leave_chores(Chore::Wake, vec![(id, lane.id)]).await.map(Ok),
+        };
     };
     Ok(Err(refusal))
 }
 
 /// The caller has locked the run.
 pub(crate) async fn cancel(tx: &mut Tx<'_>, id: OperationId) -> Fallible<()> {
-    post(tx, &[Letter::new(id, Kind::Cancel, String::new(), String::new(), tx.now())]).await
-}
-
-/// Stores letters for runs that are locked and have not ended, and wakes those that are suspended.
-async fn post(tx: &mut Tx<'_>, letters: &[Letter]) -> Fallible<()> {
-    tx.post(letters).await?;
-    let addressees: HashSet<_> = letters.iter().map(|letter| letter.operation_id).collect();
-    tx.wake(addressees.into_iter().collect(), State::Waiting).await
+    tx.post(&[Letter::new(id, Kind::Cancel, String::new(), String::new(), tx.now())]).await?;
+    tx.wake(vec![id], State::Waiting).await
 }
 
 /// Stores letters for those of their runs that have not ended, and wakes them.
@@ -91,23 +88,20 @@ pub(crate) async fn recheck(tx: &mut Tx<'_>, settled: &mut [&mut Settlement]) ->
     if suspended.is_empty() {
         return Ok(());
     }
-    // A sender may be in the application's own transaction, which a worker must not wait for.
-    let locked = tx.not_held_up(suspended).await?;
     // Every run that this settlement locks is locked at once and in order, so workers cannot deadlock.
     let all: Vec<_> = settled.iter().map(|it| &**it).collect();
     let mut runs = ending::lock_listeners(tx, &all).await?;
     runs.extend(all.iter().filter(|it| it.attempt.state.has_ended()).filter_map(|it| it.parent));
-    runs.extend(&locked);
+    runs.extend(&suspended);
     tx.lock_operations(runs).await?;
-    let counts = tx.mail_counts(locked.clone()).await?;
+    let counts = tx.mail_counts(suspended).await?;
     for settlement in settled {
-        let Some(unread) = settlement.unread else { continue };
-        let look_at = match locked.binary_search(&settlement.id) {
-            Err(_) => tx.now() + SENDER_PAUSE,
-            Ok(_) if counts.get(&settlement.id).copied().unwrap_or(0) != unread => tx.now(),
-            Ok(_) => continue,
-        };
-        settlement.attempt.retry_at = settlement.attempt.retry_at.min(Some(look_at));
+        if settlement
+            .unread
+            .is_some_and(|unread| unread != counts.get(&settlement.id).copied().unwrap_or(0))
+        {
+            settlement.attempt.retry_at = settlement.attempt.retry_at.min(Some(tx.now()));
+        }
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use crate::engine::{Clerk, Questions};
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::rules::lifecycle::Report;
-use crate::service::asks;
+use crate::service::asks::{self, Asker};
 use crate::store::handover::Handover;
 use crate::store::mail::Letter;
 use crate::store::operations::{NewOperation, STATEMENT_BYTES, STATEMENT_ROWS, chunks};
@@ -23,6 +23,7 @@ use crate::store::{Store, Tx};
 pub(super) struct Append {
     pub lease: Uuid,
     pub id: OperationId,
+    pub correlation_id: OperationId,
     pub records: Vec<(i64, Record)>,
     /// The number of the first record that its errands give.
     pub next: i64,
@@ -108,9 +109,11 @@ async fn write(tx: &mut Tx<'_>, appends: &[&Append]) -> Fallible<Answers> {
     let errands = |append: &'_ Append| {
         append.effects.errands.len() * usize::from(live.contains(&append.lease))
     };
-    let asks = appends
-        .iter()
-        .flat_map(|it| it.effects.errands[..errands(it)].iter().map(|errand| (it.id, &errand.ask)));
+    let asks = appends.iter().flat_map(|it| {
+        it.effects.errands[..errands(it)]
+            .iter()
+            .map(|errand| (Asker { run: it.id, correlation_id: it.correlation_id }, &errand.ask))
+    });
     let asks: Vec<_> = asks.collect();
     let mut served = Box::pin(asks::serve(tx, &asks)).await?.into_iter();
     let answer = |append: &&Append| -> Vec<_> {

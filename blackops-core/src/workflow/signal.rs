@@ -139,8 +139,7 @@ impl Client {
 }
 
 impl<'a> SendSignal<'a> {
-    /// Sends it inside the caller's transaction. The run cannot suspend or be woken by anything else
-    /// until that ends, so keep it short.
+    /// Sends it inside the caller's transaction: the run gets it if, and only if, that commits.
     pub fn within(self, transaction: &'a mut impl InTransaction) -> Self {
         Self { within: Some(transaction.connection()), ..self }
     }
@@ -159,7 +158,6 @@ impl<'a> SendSignal<'a> {
         let mut savepoint = Savepoint::begin(connection).await?;
         let mut tx = savepoint.tx(store)?;
         tx.read_clock().await?;
-        tx.hold_up_operation(id).await?;
         mail::signal(&mut tx, id, name, json).await??;
         let news = tx.into_news();
         savepoint.keep(store, &news).await

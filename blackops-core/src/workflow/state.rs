@@ -82,7 +82,7 @@ pub(crate) struct RunState<'a> {
     /// Children that have not ended, and that end with this workflow.
     pub children: HashMap<OperationId, u32>,
     /// The positions that wait for each call.
-    pub calls: BTreeSet<(CallId, u32)>,
+    calls: BTreeSet<(CallId, u32)>,
     /// Records that are yet to be written.
     pub outbox: Vec<Record>,
     /// The code has been given the cancellation.
@@ -158,6 +158,11 @@ impl<'a> RunState<'a> {
             command.busy = matches!(fact, Fact::Ended(_));
         }
         self.record(Some(position), label, fact);
+    }
+
+    /// The positions that wait for a call.
+    pub(super) fn waits_for(&self, call: CallId) -> impl Iterator<Item = u32> {
+        self.calls.range((call, 0)..=(call, u32::MAX)).map(|(_, position)| *position)
     }
 
     pub(super) fn disagree(&mut self, message: String) {

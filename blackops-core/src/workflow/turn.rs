@@ -20,7 +20,7 @@ use super::step::{StepAttempt, StepContext};
 use crate::error::Fallible;
 use crate::id::OperationId;
 use crate::rules::lifecycle::{Cause, NEVER, Report, Suspension};
-use crate::service::CallId;
+use crate::service::{Answer, CallId};
 use crate::store::mail::Letter;
 use crate::sync::Lock;
 
@@ -234,6 +234,11 @@ impl<'r, 'a> Turn<'r, 'a> {
             }
             (Some(Action::Call(_)), Some(&Fact::Called { call, .. })) if doomed => {
                 command.busy = true;
+                // A run leaves as a whole, so it stays for a wait that goes on after a cancellation.
+                let goes_on = |at| state.commands.get(&at).is_some_and(|it| it.shielded);
+                if state.waits_for(call).any(goes_on) {
+                    return state.record_at(position, label, Fact::Ended(Ending::Cancelled));
+                }
                 return self.desk.effects.lock().errands.push(Errand::leave(position, label, call));
             }
             (Some(Action::Call(_)), Some(&Fact::Called { until, .. })) => {
@@ -449,8 +454,12 @@ fn addressees(state: &RunState<'_>, letter: &Letter) -> (Vec<u32>, Ending) {
     }
     // One that is leaving the call is about to learn of its end from the database.
     let is_leaving = |position: &u32| state.commands.get(position).is_some_and(|it| it.busy);
-    let waiting = state.calls.range((CallId(id), 0)..=(CallId(id), u32::MAX)).map(|(_, at)| *at);
-    let ending = serde_json::from_str(&letter.data).map_or_else(unreadable, Ending::Answered);
+    let waiting = state.waits_for(CallId(id));
+    let answer = serde_json::from_str(&letter.data).and_then(|answer| {
+        let result = letter.result.as_deref().map(serde_json::from_str).transpose()?;
+        Ok(Box::new(Answer { result, ..answer }))
+    });
+    let ending = answer.map_or_else(unreadable, Ending::Answered);
     (waiting.filter(|at| !is_leaving(at)).collect(), ending)
 }
 

@@ -222,7 +222,7 @@ async fn open_quiet_snapshot(session: &mut Session, store: Kind) -> Fallible<Vec
         "blackops.leases".into(),
         "blackops.tickets".into(),
         "blackops.open_calls".into(),
-        "blackops.call_stops".into(),
+        "blackops.chores".into(),
         "blackops.schedule_occurrences WHERE pending_id IS NOT NULL".into(),
         format!("blackops.schedule_states WHERE cursor_at < '{this_minute}'"),
     ];

@@ -81,9 +81,12 @@ CREATE TABLE stored_schema.call_ends (
     outcome text NOT NULL,
     result text
 );
-CREATE TABLE stored_schema.call_stops (
-    id uuid NOT NULL,
-    lane bigint NOT NULL
+CREATE TABLE stored_schema.callers (
+    call_id uuid NOT NULL,
+    operation_id uuid NOT NULL,
+    correlation_id uuid NOT NULL,
+    attached boolean NOT NULL,
+    waits boolean NOT NULL
 );
 CREATE TABLE stored_schema.calls (
     id uuid NOT NULL,
@@ -108,6 +111,13 @@ CREATE TABLE stored_schema.catalog (
     policy text NOT NULL,
     target text
 );
+CREATE TABLE stored_schema.chores (
+    id uuid NOT NULL,
+    operation_id uuid NOT NULL,
+    lane bigint NOT NULL,
+    kind text NOT NULL
+)
+WITH (vacuum_truncate='false');
 CREATE TABLE stored_schema.events (
     operation_id uuid NOT NULL,
     occurred_at timestamp with time zone NOT NULL,
@@ -176,8 +186,7 @@ CREATE TABLE stored_schema.open_calls (
     requested_at timestamp with time zone NOT NULL,
     deadline_at timestamp with time zone,
     watched boolean NOT NULL,
-    cancel_with_caller boolean NOT NULL,
-    callers text NOT NULL
+    cancel_with_caller boolean NOT NULL
 )
 WITH (autovacuum_vacuum_scale_factor='0.02', vacuum_truncate='false');
 CREATE TABLE stored_schema.purged_slots (
@@ -273,40 +282,43 @@ CREATE TABLE stored_schema.workers (
     queues text NOT NULL,
     types text NOT NULL
 );
-INSERT INTO stored_schema.attempts VALUES ('01a2d6f6-d0ef-71a7-b142-e51f3f42b8b4', 1, 1, '2027-01-02 15:13:49.409969+00', '2027-01-02 15:13:49.411207+00', NULL, 'completed', NULL, NULL, '""');
-INSERT INTO stored_schema.attempts VALUES ('01a2d6f6-cfe0-74c3-99c5-6bc7f9336607', 1, 1, '2027-01-02 15:13:49.409969+00', '2027-01-02 15:13:49.411444+00', NULL, 'completed', NULL, NULL, '"finished é"');
-INSERT INTO stored_schema.attempts VALUES ('01a2d6f6-d020-74d5-a714-2c4b675c13bb', 1, 1, '2027-01-02 15:13:49.409969+00', '2027-01-02 15:13:49.411575+00', NULL, 'dead_lettered', 'error', NULL, 'dead');
-INSERT INTO stored_schema.attempts VALUES ('01a2d6f6-d05f-76bb-b144-da7ce7f87bca', 1, 1, '2027-01-02 15:13:49.409969+00', '2027-01-02 15:13:49.455049+00', '2262-04-11 23:47:16.854775+00', 'waiting', NULL, 'signal `flow.answer`', NULL);
-INSERT INTO stored_schema.attempts VALUES ('01a2d6f6-d255-75b9-ae26-bde3f15175b7', 1, 1, '2027-01-02 15:13:49.827968+00', '2027-01-02 15:13:49.892728+00', '2027-01-02 15:13:49.892728+00', 'retry_scheduled', 'released', NULL, NULL);
-INSERT INTO stored_schema.attempts VALUES ('01a2d6f6-d299-7274-a65d-486f8aa87dbb', 1, 1, '2027-01-02 15:13:49.827968+00', '2027-01-02 15:13:49.893028+00', '2027-01-02 15:13:49.893028+00', 'retry_scheduled', 'released', NULL, NULL);
-INSERT INTO stored_schema.attempts VALUES ('01a2d6f6-d0b2-72d0-86ad-c80a23284436', 1, 1, '2027-01-02 15:13:49.409969+00', '2027-01-02 15:13:49.477551+00', '2027-01-02 15:13:50.086421+00', 'waiting', NULL, 'signal `flow.answer`', NULL);
-INSERT INTO stored_schema.attempts VALUES ('01a2d6f6-d5b5-772b-814b-58366611969e', 1, 1, '2027-01-02 15:13:50.78983+00', '2027-01-02 15:13:50.790554+00', NULL, 'failed', 'application', NULL, '{"BooksClosed":{"last":5}}');
-INSERT INTO stored_schema.attempts VALUES ('01a2d6f6-d52d-72f7-987d-81124526f308', 1, 1, '2027-01-02 15:13:50.491872+00', '2027-01-02 15:13:50.573032+00', '2027-01-02 15:13:50.810205+00', 'waiting', NULL, 'call `billing/billing/invoices/create` (01a2d6f6-d5b5-772b-814b-58366611969e)', NULL);
-INSERT INTO stored_schema.attempts VALUES ('01a2d6f6-d7b1-76b9-96cc-7b32994025db', 1, 1, '2027-01-02 15:13:51.117919+00', '2027-01-02 15:13:51.154606+00', NULL, 'completed', NULL, NULL, '"01a2d6f6-d816-76e8-b579-b465de5f393d"');
-INSERT INTO stored_schema.attempts VALUES ('01a2d6f6-d52d-72f7-987d-81124526f308', 2, 1, '2027-01-02 15:13:51.117919+00', '2027-01-02 15:13:51.184645+00', NULL, 'failed', 'application', NULL, '{"BooksClosed":{"last":5}}');
-INSERT INTO stored_schema.attempts VALUES ('01a2d6f6-d751-70c8-85a9-605e660b4f49', 1, 1, '2027-01-02 15:13:51.117919+00', '2027-01-02 15:13:51.18891+00', '2262-04-11 23:47:16.854775+00', 'waiting', NULL, 'call `billing/billing/invoices/create` (01a2d6f6-d83b-7399-995e-fd3372ba40e1)', NULL);
-INSERT INTO stored_schema.call_ends VALUES ('01a2d6f6-d5b5-772b-814b-58366611969e', '2027-01-02 15:13:50.810205+00', NULL, false, 'handler_failed', '{"application":"{\"BooksClosed\":{\"last\":5}}"}');
-INSERT INTO stored_schema.calls VALUES ('01a2d6f6-d5b5-772b-814b-58366611969e', '01a2d6f6-d52d-72f7-987d-81124526f308', '01a2d6f6-d52d-72f7-987d-81124526f308', 'f3e725eb-bbcc-6a96-dd83-3de2748df792', '5a5556b7-c5e4-1461-db2f-4899719c3dbd', '2027-01-02 15:13:50.520537+00', NULL, true, 'shop', 'billing', 'billing/billing/invoices/create', 'sync', '{"allow":["shop"],"mode":"sync","limit":{"rate":{"count":100,"period_ms":1000}},"cancel_with_caller":true}');
-INSERT INTO stored_schema.calls VALUES ('01a2d6f6-d816-76e8-b579-b465de5f393d', '01a2d6f6-d7b1-76b9-96cc-7b32994025db', '01a2d6f6-d7b1-76b9-96cc-7b32994025db', '8ad40040-097a-c84f-5df7-33b06e0394ce', NULL, '2027-01-02 15:13:51.133375+00', NULL, true, 'shop', 'billing', 'billing/billing/invoices/remind', 'async', '{"allow":["shop"],"mode":"async","limit":{},"cancel_with_caller":true}');
-INSERT INTO stored_schema.calls VALUES ('01a2d6f6-d83b-7399-995e-fd3372ba40e1', '01a2d6f6-d751-70c8-85a9-605e660b4f49', '01a2d6f6-d751-70c8-85a9-605e660b4f49', '524a3488-3d42-33c4-8bb8-a636d11fb6ba', '0ec3d89c-9601-a1c8-3056-53e2c9bb02ec', '2027-01-02 15:13:51.163385+00', NULL, true, 'shop', 'billing', 'billing/billing/invoices/create', 'sync', '{"allow":["shop"],"mode":"sync","limit":{"rate":{"count":100,"period_ms":1000}},"cancel_with_caller":true}');
-INSERT INTO stored_schema.catalog VALUES ('billing/billing/credit/check', '2027-01-02 15:11:06.381621+00', '2027-01-02 15:13:50.334682+00', false, '{"allow":["shop"],"mode":"sync","timeout_ms":3000,"limit":{},"cancel_with_caller":true}', '{"operation_type":"credit.check","queue":"default","priority":0,"workflow":false,"gate":null,"retry":{"max_attempts":10,"backoff":{"secs":1,"nanos":0},"max_backoff":{"secs":300,"nanos":0},"timeout":{"secs":3600,"nanos":0}}}');
-INSERT INTO stored_schema.catalog VALUES ('billing/billing/invoices/create', '2027-01-02 15:11:06.330606+00', '2027-01-02 15:13:50.334682+00', false, '{"allow":["shop"],"mode":"sync","limit":{"rate":{"count":100,"period_ms":1000}},"cancel_with_caller":true}', '{"operation_type":"invoice.create","queue":"default","priority":0,"workflow":false,"gate":null,"retry":{"max_attempts":10,"backoff":{"secs":1,"nanos":0},"max_backoff":{"secs":300,"nanos":0},"timeout":{"secs":3600,"nanos":0}}}');
-INSERT INTO stored_schema.catalog VALUES ('billing/billing/invoices/remind', '2027-01-02 15:11:06.371651+00', '2027-01-02 15:13:50.334682+00', false, '{"allow":["shop"],"mode":"async","limit":{},"cancel_with_caller":true}', '{"operation_type":"invoice.remind","queue":"mail","priority":0,"workflow":false,"gate":null,"retry":{"max_attempts":10,"backoff":{"secs":1,"nanos":0},"max_backoff":{"secs":300,"nanos":0},"timeout":{"secs":3600,"nanos":0}}}');
-INSERT INTO stored_schema.gates VALUES (4875238120996992752, NULL, '[[1798902830541423,1],[1798902831176543,1]]');
-INSERT INTO stored_schema.history VALUES ('01a2d6f6-d05f-76bb-b144-da7ce7f87bca', 0, '2027-01-02 15:13:49.433247+00', 1, 'step', 'pass', '{"ended":{"ok":"\"open\""}}');
-INSERT INTO stored_schema.history VALUES ('01a2d6f6-d0b2-72d0-86ad-c80a23284436', 0, '2027-01-02 15:13:49.442874+00', 1, 'step', 'pass', '{"ended":{"ok":"\"open\""}}');
-INSERT INTO stored_schema.history VALUES ('01a2d6f6-d05f-76bb-b144-da7ce7f87bca', 1, '2027-01-02 15:13:49.452646+00', 2, 'signal', 'flow.answer', '{"waiting":{"until":null}}');
-INSERT INTO stored_schema.history VALUES ('01a2d6f6-d0b2-72d0-86ad-c80a23284436', 1, '2027-01-02 15:13:49.461062+00', 2, 'step', 'pass', '{"ended":{"ok":"\"open\""}}');
-INSERT INTO stored_schema.history VALUES ('01a2d6f6-d0b2-72d0-86ad-c80a23284436', 2, '2027-01-02 15:13:49.481967+00', 3, 'signal', 'flow.answer', '{"waiting":{"until":null}}');
-INSERT INTO stored_schema.history VALUES ('01a2d6f6-d299-7274-a65d-486f8aa87dbb', 0, '2027-01-02 15:13:49.853241+00', 1, 'step', 'pass', '{"ended":{"ok":"\"open\""}}');
-INSERT INTO stored_schema.history VALUES ('01a2d6f6-d52d-72f7-987d-81124526f308', 0, '2027-01-02 15:13:50.511785+00', 1, 'step', 'reserve', '{"ended":{"ok":"null"}}');
-INSERT INTO stored_schema.history VALUES ('01a2d6f6-d52d-72f7-987d-81124526f308', 1, '2027-01-02 15:13:50.520537+00', 2, 'call', 'billing/billing/invoices/create', '{"called":{"call":"01a2d6f6-d5b5-772b-814b-58366611969e","order":"3c2c8e3a-a959-88cd-abb6-43e5ece1f906"}}');
-INSERT INTO stored_schema.history VALUES ('01a2d6f6-d7b1-76b9-96cc-7b32994025db', 0, '2027-01-02 15:13:51.133375+00', 1, 'call', 'billing/billing/invoices/remind', '{"called":{"call":"01a2d6f6-d816-76e8-b579-b465de5f393d","order":"29862bae-45db-fc7a-a3e0-97f131974845"}}');
-INSERT INTO stored_schema.history VALUES ('01a2d6f6-d7b1-76b9-96cc-7b32994025db', 1, '2027-01-02 15:13:51.133375+00', 1, 'call', 'billing/billing/invoices/remind', '{"ended":{"answered":{"id":"01a2d6f6-d816-76e8-b579-b465de5f393d","status":"accepted","outcome":"accepted"}}}');
-INSERT INTO stored_schema.history VALUES ('01a2d6f6-d751-70c8-85a9-605e660b4f49', 0, '2027-01-02 15:13:51.133375+00', 1, 'step', 'reserve', '{"ended":{"ok":"null"}}');
-INSERT INTO stored_schema.history VALUES ('01a2d6f6-d52d-72f7-987d-81124526f308', 2, '2027-01-02 15:13:51.163385+00', 2, 'call', 'billing/billing/invoices/create', '{"ended":{"answered":{"id":"01a2d6f6-d5b5-772b-814b-58366611969e","status":"failed","outcome":"handler_failed","result":{"application":"{\"BooksClosed\":{\"last\":5}}"}}}}');
-INSERT INTO stored_schema.history VALUES ('01a2d6f6-d751-70c8-85a9-605e660b4f49', 1, '2027-01-02 15:13:51.163385+00', 2, 'call', 'billing/billing/invoices/create', '{"called":{"call":"01a2d6f6-d83b-7399-995e-fd3372ba40e1","order":"de4be2f7-7884-fa30-1459-4ac88cbcc401"}}');
-INSERT INTO stored_schema.keys VALUES ('4fca1395-1060-5a17-4474-a382074cc443', '21f00b5e-63aa-5b12-4a4e-5b6b5c3559d9', '01a2d6f6-d05f-76bb-b144-da7ce7f87bca');
+INSERT INTO stored_schema.attempts VALUES ('01a2d703-4ffa-7183-bfc2-1974c5d06fc2', 1, 1, '2027-01-02 15:27:28.391298+00', '2027-01-02 15:27:28.39811+00', NULL, 'completed', NULL, NULL, '""');
+INSERT INTO stored_schema.attempts VALUES ('01a2d703-4ee8-7292-b46b-2b135bd237a2', 1, 1, '2027-01-02 15:27:28.391298+00', '2027-01-02 15:27:28.398332+00', NULL, 'dead_lettered', 'error', NULL, 'dead');
+INSERT INTO stored_schema.attempts VALUES ('01a2d703-4e8d-77b5-aad9-07a84d173480', 1, 1, '2027-01-02 15:27:28.391298+00', '2027-01-02 15:27:28.400101+00', NULL, 'completed', NULL, NULL, '"finished é"');
+INSERT INTO stored_schema.attempts VALUES ('01a2d703-4f29-7233-8ec8-b71abe4076f9', 1, 1, '2027-01-02 15:27:28.391298+00', '2027-01-02 15:27:28.437158+00', '2262-04-11 23:47:16.854775+00', 'waiting', NULL, 'signal `flow.answer`', NULL);
+INSERT INTO stored_schema.attempts VALUES ('01a2d703-515d-72d1-b2aa-2eedd4cbfb70', 1, 1, '2027-01-02 15:27:28.837435+00', '2027-01-02 15:27:28.873664+00', '2027-01-02 15:27:28.873664+00', 'retry_scheduled', 'released', NULL, NULL);
+INSERT INTO stored_schema.attempts VALUES ('01a2d703-51ba-77dd-8e16-b2284d9416da', 1, 1, '2027-01-02 15:27:28.837435+00', '2027-01-02 15:27:28.873683+00', '2027-01-02 15:27:28.873683+00', 'retry_scheduled', 'released', NULL, NULL);
+INSERT INTO stored_schema.attempts VALUES ('01a2d703-4f96-738a-b19f-4090c77132de', 1, 1, '2027-01-02 15:27:28.391298+00', '2027-01-02 15:27:28.452035+00', '2027-01-02 15:27:29.080921+00', 'waiting', NULL, 'signal `flow.answer`', NULL);
+INSERT INTO stored_schema.attempts VALUES ('01a2d703-553e-7272-8c8d-91c47d476e89', 1, 1, '2027-01-02 15:27:29.860812+00', '2027-01-02 15:27:29.861606+00', NULL, 'failed', 'application', NULL, '{"BooksClosed":{"last":5}}');
+INSERT INTO stored_schema.attempts VALUES ('01a2d703-5482-773c-b39c-3cc045c66269', 1, 1, '2027-01-02 15:27:29.570808+00', '2027-01-02 15:27:29.63671+00', '2027-01-02 15:27:29.892031+00', 'waiting', NULL, 'call `billing/billing/invoices/create` (01a2d703-553e-7272-8c8d-91c47d476e89)', NULL);
+INSERT INTO stored_schema.attempts VALUES ('01a2d703-5752-71a3-81a7-24cd846b9f76', 1, 1, '2027-01-02 15:27:30.242017+00', '2027-01-02 15:27:30.291724+00', NULL, 'completed', NULL, NULL, '"01a2d703-57cf-7571-b1bd-f7f762b540bf"');
+INSERT INTO stored_schema.attempts VALUES ('01a2d703-5482-773c-b39c-3cc045c66269', 2, 1, '2027-01-02 15:27:30.242017+00', '2027-01-02 15:27:30.320062+00', NULL, 'failed', 'application', NULL, '{"BooksClosed":{"last":5}}');
+INSERT INTO stored_schema.attempts VALUES ('01a2d703-5705-7617-ad21-8b14d2d99736', 1, 1, '2027-01-02 15:27:30.242017+00', '2027-01-02 15:27:30.366057+00', '2262-04-11 23:47:16.854775+00', 'waiting', NULL, 'call `billing/billing/invoices/create` (01a2d703-57ff-7285-9414-e7da578fc113)', NULL);
+INSERT INTO stored_schema.call_ends VALUES ('01a2d703-553e-7272-8c8d-91c47d476e89', '2027-01-02 15:27:29.892031+00', NULL, false, 'handler_failed', '{"application":"{\"BooksClosed\":{\"last\":5}}"}');
+INSERT INTO stored_schema.callers VALUES ('01a2d703-553e-7272-8c8d-91c47d476e89', '01a2d703-5482-773c-b39c-3cc045c66269', '01a2d703-5482-773c-b39c-3cc045c66269', true, true);
+INSERT INTO stored_schema.callers VALUES ('01a2d703-57cf-7571-b1bd-f7f762b540bf', '01a2d703-5752-71a3-81a7-24cd846b9f76', '01a2d703-5752-71a3-81a7-24cd846b9f76', true, false);
+INSERT INTO stored_schema.callers VALUES ('01a2d703-57ff-7285-9414-e7da578fc113', '01a2d703-5705-7617-ad21-8b14d2d99736', '01a2d703-5705-7617-ad21-8b14d2d99736', true, true);
+INSERT INTO stored_schema.calls VALUES ('01a2d703-553e-7272-8c8d-91c47d476e89', '01a2d703-5482-773c-b39c-3cc045c66269', '01a2d703-5482-773c-b39c-3cc045c66269', 'f3e725eb-bbcc-6a96-dd83-3de2748df792', '5a5556b7-c5e4-1461-db2f-4899719c3dbd', '2027-01-02 15:27:29.599019+00', NULL, true, 'shop', 'billing', 'billing/billing/invoices/create', 'sync', '{"allow":["shop"],"mode":"sync","limit":{"rate":{"count":100,"period_ms":1000}},"cancel_with_caller":true}');
+INSERT INTO stored_schema.calls VALUES ('01a2d703-57cf-7571-b1bd-f7f762b540bf', '01a2d703-5752-71a3-81a7-24cd846b9f76', '01a2d703-5752-71a3-81a7-24cd846b9f76', '8ad40040-097a-c84f-5df7-33b06e0394ce', NULL, '2027-01-02 15:27:30.260207+00', NULL, true, 'shop', 'billing', 'billing/billing/invoices/remind', 'async', '{"allow":["shop"],"mode":"async","limit":{},"cancel_with_caller":true}');
+INSERT INTO stored_schema.calls VALUES ('01a2d703-57ff-7285-9414-e7da578fc113', '01a2d703-5705-7617-ad21-8b14d2d99736', '01a2d703-5705-7617-ad21-8b14d2d99736', '524a3488-3d42-33c4-8bb8-a636d11fb6ba', '0ec3d89c-9601-a1c8-3056-53e2c9bb02ec', '2027-01-02 15:27:30.32215+00', NULL, true, 'shop', 'billing', 'billing/billing/invoices/create', 'sync', '{"allow":["shop"],"mode":"sync","limit":{"rate":{"count":100,"period_ms":1000}},"cancel_with_caller":true}');
+INSERT INTO stored_schema.catalog VALUES ('billing/billing/credit/check', '2027-01-02 15:23:05.947136+00', '2027-01-02 15:27:29.341642+00', false, '{"allow":["shop"],"mode":"sync","timeout_ms":3000,"limit":{},"cancel_with_caller":true}', '{"operation_type":"credit.check","queue":"default","priority":0,"workflow":false,"gate":null,"retry":{"max_attempts":10,"backoff":{"secs":1,"nanos":0},"max_backoff":{"secs":300,"nanos":0},"timeout":{"secs":3600,"nanos":0}}}');
+INSERT INTO stored_schema.catalog VALUES ('billing/billing/invoices/create', '2027-01-02 15:23:05.930587+00', '2027-01-02 15:27:29.341642+00', false, '{"allow":["shop"],"mode":"sync","limit":{"rate":{"count":100,"period_ms":1000}},"cancel_with_caller":true}', '{"operation_type":"invoice.create","queue":"default","priority":0,"workflow":false,"gate":null,"retry":{"max_attempts":10,"backoff":{"secs":1,"nanos":0},"max_backoff":{"secs":300,"nanos":0},"timeout":{"secs":3600,"nanos":0}}}');
+INSERT INTO stored_schema.catalog VALUES ('billing/billing/invoices/remind', '2027-01-02 15:23:05.946264+00', '2027-01-02 15:27:29.341642+00', false, '{"allow":["shop"],"mode":"async","limit":{},"cancel_with_caller":true}', '{"operation_type":"invoice.remind","queue":"mail","priority":0,"workflow":false,"gate":null,"retry":{"max_attempts":10,"backoff":{"secs":1,"nanos":0},"max_backoff":{"secs":300,"nanos":0},"timeout":{"secs":3600,"nanos":0}}}');
+INSERT INTO stored_schema.gates VALUES (4875238120996992752, NULL, '[[1798903649616381,1],[1798903650352087,1]]');
+INSERT INTO stored_schema.history VALUES ('01a2d703-4f29-7233-8ec8-b71abe4076f9', 0, '2027-01-02 15:27:28.427054+00', 1, 'step', 'pass', '{"ended":{"ok":"\"open\""}}');
+INSERT INTO stored_schema.history VALUES ('01a2d703-4f96-738a-b19f-4090c77132de', 0, '2027-01-02 15:27:28.427054+00', 1, 'step', 'pass', '{"ended":{"ok":"\"open\""}}');
+INSERT INTO stored_schema.history VALUES ('01a2d703-4f29-7233-8ec8-b71abe4076f9', 1, '2027-01-02 15:27:28.440156+00', 2, 'signal', 'flow.answer', '{"waiting":{"until":null}}');
+INSERT INTO stored_schema.history VALUES ('01a2d703-4f96-738a-b19f-4090c77132de', 1, '2027-01-02 15:27:28.440156+00', 2, 'step', 'pass', '{"ended":{"ok":"\"open\""}}');
+INSERT INTO stored_schema.history VALUES ('01a2d703-4f96-738a-b19f-4090c77132de', 2, '2027-01-02 15:27:28.45128+00', 3, 'signal', 'flow.answer', '{"waiting":{"until":null}}');
+INSERT INTO stored_schema.history VALUES ('01a2d703-51ba-77dd-8e16-b2284d9416da', 0, '2027-01-02 15:27:28.873064+00', 1, 'step', 'pass', '{"ended":{"ok":"\"open\""}}');
+INSERT INTO stored_schema.history VALUES ('01a2d703-5482-773c-b39c-3cc045c66269', 0, '2027-01-02 15:27:29.595053+00', 1, 'step', 'reserve', '{"ended":{"ok":"null"}}');
+INSERT INTO stored_schema.history VALUES ('01a2d703-5482-773c-b39c-3cc045c66269', 1, '2027-01-02 15:27:29.599019+00', 2, 'call', 'billing/billing/invoices/create', '{"called":{"call":"01a2d703-553e-7272-8c8d-91c47d476e89","order":"3c2c8e3a-a959-88cd-abb6-43e5ece1f906"}}');
+INSERT INTO stored_schema.history VALUES ('01a2d703-5752-71a3-81a7-24cd846b9f76', 0, '2027-01-02 15:27:30.260207+00', 1, 'call', 'billing/billing/invoices/remind', '{"called":{"call":"01a2d703-57cf-7571-b1bd-f7f762b540bf","order":"29862bae-45db-fc7a-a3e0-97f131974845"}}');
+INSERT INTO stored_schema.history VALUES ('01a2d703-5752-71a3-81a7-24cd846b9f76', 1, '2027-01-02 15:27:30.260207+00', 1, 'call', 'billing/billing/invoices/remind', '{"ended":{"answered":{"id":"01a2d703-57cf-7571-b1bd-f7f762b540bf","status":"accepted","outcome":"accepted"}}}');
+INSERT INTO stored_schema.history VALUES ('01a2d703-5705-7617-ad21-8b14d2d99736', 0, '2027-01-02 15:27:30.260207+00', 1, 'step', 'reserve', '{"ended":{"ok":"null"}}');
+INSERT INTO stored_schema.history VALUES ('01a2d703-5482-773c-b39c-3cc045c66269', 2, '2027-01-02 15:27:30.302898+00', 2, 'call', 'billing/billing/invoices/create', '{"ended":{"answered":{"id":"01a2d703-553e-7272-8c8d-91c47d476e89","status":"failed","outcome":"handler_failed","result":{"application":"{\"BooksClosed\":{\"last\":5}}"}}}}');
+INSERT INTO stored_schema.history VALUES ('01a2d703-5705-7617-ad21-8b14d2d99736', 1, '2027-01-02 15:27:30.32215+00', 2, 'call', 'billing/billing/invoices/create', '{"called":{"call":"01a2d703-57ff-7285-9414-e7da578fc113","order":"de4be2f7-7884-fa30-1459-4ac88cbcc401"}}');
+INSERT INTO stored_schema.keys VALUES ('4fca1395-1060-5a17-4474-a382074cc443', '21f00b5e-63aa-5b12-4a4e-5b6b5c3559d9', '01a2d703-4f29-7233-8ec8-b71abe4076f9');
 INSERT INTO stored_schema.lanes VALUES (1002365364993502916, 'default', 'default', 'job.deferred', 0, false, false);
 INSERT INTO stored_schema.lanes VALUES (4071190934753812159, 'default', 'default', 'job.once', 0, false, false);
 INSERT INTO stored_schema.lanes VALUES (896894397248947987, 'default', 'default', 'flow.gates', 0, false, true);
@@ -315,62 +327,64 @@ INSERT INTO stored_schema.lanes VALUES (2614139957630234054, 'shop', 'default', 
 INSERT INTO stored_schema.lanes VALUES (4351053264071074268, 'billing', 'default', 'invoice.create', 0, false, false);
 INSERT INTO stored_schema.lanes VALUES (6185686902551415694, 'shop', 'default', 'invoice.chase', 0, false, true);
 INSERT INTO stored_schema.lanes VALUES (8558202359040734096, 'billing', 'mail', 'invoice.remind', 0, false, false);
-INSERT INTO stored_schema.letters VALUES ('01a2d6f6-d41a-77f8-bef3-24f4fd51d83a', '01a2d6f6-d0b2-72d0-86ad-c80a23284436', '2027-01-02 15:13:50.086421+00', 'signal', 'flow.answer', '{"text":"early"}');
-INSERT INTO stored_schema.links VALUES ('01a2d6f6-d52d-72f7-987d-81124526f308', '01a2d6f6-d5b5-772b-814b-58366611969e');
-INSERT INTO stored_schema.links VALUES ('01a2d6f6-d7b1-76b9-96cc-7b32994025db', '01a2d6f6-d816-76e8-b579-b465de5f393d');
-INSERT INTO stored_schema.links VALUES ('01a2d6f6-d751-70c8-85a9-605e660b4f49', '01a2d6f6-d83b-7399-995e-fd3372ba40e1');
+INSERT INTO stored_schema.letters VALUES ('01a2d703-5340-767d-a5c6-5c1202c5c4a2', '01a2d703-4f96-738a-b19f-4090c77132de', '2027-01-02 15:27:29.080921+00', 'signal', 'flow.answer', '{"text":"early"}');
+INSERT INTO stored_schema.links VALUES ('01a2d703-5482-773c-b39c-3cc045c66269', '01a2d703-553e-7272-8c8d-91c47d476e89');
+INSERT INTO stored_schema.links VALUES ('01a2d703-5752-71a3-81a7-24cd846b9f76', '01a2d703-57cf-7571-b1bd-f7f762b540bf');
+INSERT INTO stored_schema.links VALUES ('01a2d703-5705-7617-ad21-8b14d2d99736', '01a2d703-57ff-7285-9414-e7da578fc113');
 INSERT INTO stored_schema.migrations VALUES (1);
 INSERT INTO stored_schema.migrations VALUES (2);
 INSERT INTO stored_schema.migrations VALUES (3);
 INSERT INTO stored_schema.migrations VALUES (4);
-INSERT INTO stored_schema.open_calls VALUES ('01a2d6f6-d816-76e8-b579-b465de5f393d', 2993229084745707122, 8558202359040734096, '2027-01-02 15:13:51.133375+00', NULL, false, true, '{"01a2d6f6-d7b1-76b9-96cc-7b32994025db":false}');
-INSERT INTO stored_schema.open_calls VALUES ('01a2d6f6-d83b-7399-995e-fd3372ba40e1', 4875238120996992752, 4351053264071074268, '2027-01-02 15:13:51.163385+00', NULL, false, true, '{"01a2d6f6-d751-70c8-85a9-605e660b4f49":true}');
-INSERT INTO stored_schema.operations VALUES ('01a2d6f6-cfe0-74c3-99c5-6bc7f9336607', 1002365364993502916, '2027-01-02 15:13:49.025338+00', '2027-01-02 15:13:49.025338+00', 0, 300000, 3600000, 3, '[{"return":"finished é"}]', NULL);
-INSERT INTO stored_schema.operations VALUES ('01a2d6f6-d020-74d5-a714-2c4b675c13bb', 4071190934753812159, '2027-01-02 15:13:49.092236+00', '2027-01-02 15:13:49.092236+00', 1000, 300000, 3600000, 1, '[{"fail":"dead"}]', NULL);
-INSERT INTO stored_schema.operations VALUES ('01a2d6f6-d05f-76bb-b144-da7ce7f87bca', 896894397248947987, '2027-01-02 15:13:49.172203+00', '2027-01-02 15:13:49.172203+00', 1000, 300000, 3600000, 10, '["open"]', NULL);
-INSERT INTO stored_schema.operations VALUES ('01a2d6f6-d0b2-72d0-86ad-c80a23284436', 896894397248947987, '2027-01-02 15:13:49.244326+00', '2027-01-02 15:13:49.244326+00', 1000, 300000, 3600000, 10, '["open","open"]', NULL);
-INSERT INTO stored_schema.operations VALUES ('01a2d6f6-d0ef-71a7-b142-e51f3f42b8b4', 719067567866902408, '2027-01-02 15:13:49.305363+00', '2027-01-02 15:13:49.305363+00', 1000, 300000, 3600000, 10, '[]', '{"schedule":{"name":"minutely.deferred","scheduled_at":"2027-01-02T15:13:00Z","timezone":"UTC","utc_offset":0}}');
-INSERT INTO stored_schema.operations VALUES ('01a2d6f6-d255-75b9-ae26-bde3f15175b7', 1002365364993502916, '2027-01-02 15:13:49.653719+00', '2027-01-02 15:13:49.653719+00', 0, 300000, 3600000, 3, '[{"wait":"later"},{"return":"retried"}]', NULL);
-INSERT INTO stored_schema.operations VALUES ('01a2d6f6-d299-7274-a65d-486f8aa87dbb', 896894397248947987, '2027-01-02 15:13:49.742666+00', '2027-01-02 15:13:49.742666+00', 1000, 300000, 3600000, 10, '["open","later"]', NULL);
-INSERT INTO stored_schema.operations VALUES ('01a2d6f6-d485-74b5-8705-4f7707757a83', 1002365364993502916, '2027-01-02 15:13:50.214544+00', '2027-01-02 15:13:50.214544+00', 0, 300000, 3600000, 3, '[{"return":"queued"}]', NULL);
-INSERT INTO stored_schema.operations VALUES ('01a2d6f6-d52d-72f7-987d-81124526f308', 2614139957630234054, '2027-01-02 15:13:50.39845+00', '2027-01-02 15:13:50.39845+00', 1000, 300000, 3600000, 10, '{"invoice_id":3}', NULL);
-INSERT INTO stored_schema.operations VALUES ('01a2d6f6-d5b5-772b-814b-58366611969e', 4351053264071074268, '2027-01-02 15:13:50.520537+00', '2027-01-02 15:13:50.520537+00', 1000, 300000, 3600000, 10, '{"invoice_id":3}', '{"correlation_id":"01a2d6f6-d52d-72f7-987d-81124526f308","causation_id":"01a2d6f6-d52d-72f7-987d-81124526f308","actor":{"id":"shop","type":"namespace"},"caller":{"namespace":"shop","service_call_id":"01a2d6f6-d5b5-772b-814b-58366611969e"}}');
-INSERT INTO stored_schema.operations VALUES ('01a2d6f6-d751-70c8-85a9-605e660b4f49', 2614139957630234054, '2027-01-02 15:13:50.947884+00', '2027-01-02 15:13:50.947884+00', 1000, 300000, 3600000, 10, '{"invoice_id":4}', NULL);
-INSERT INTO stored_schema.operations VALUES ('01a2d6f6-d7b1-76b9-96cc-7b32994025db', 6185686902551415694, '2027-01-02 15:13:51.042369+00', '2027-01-02 15:13:51.042369+00', 1000, 300000, 3600000, 10, '{"invoice_id":4}', NULL);
-INSERT INTO stored_schema.operations VALUES ('01a2d6f6-d816-76e8-b579-b465de5f393d', 8558202359040734096, '2027-01-02 15:13:51.133375+00', '2027-01-02 15:13:51.133375+00', 1000, 300000, 3600000, 10, '4', '{"correlation_id":"01a2d6f6-d7b1-76b9-96cc-7b32994025db","causation_id":"01a2d6f6-d7b1-76b9-96cc-7b32994025db","actor":{"id":"shop","type":"namespace"},"caller":{"namespace":"shop","service_call_id":"01a2d6f6-d816-76e8-b579-b465de5f393d"}}');
-INSERT INTO stored_schema.operations VALUES ('01a2d6f6-d83b-7399-995e-fd3372ba40e1', 4351053264071074268, '2027-01-02 15:13:51.163385+00', '2027-01-02 15:13:51.163385+00', 1000, 300000, 3600000, 10, '{"invoice_id":4}', '{"correlation_id":"01a2d6f6-d751-70c8-85a9-605e660b4f49","causation_id":"01a2d6f6-d751-70c8-85a9-605e660b4f49","actor":{"id":"shop","type":"namespace"},"caller":{"namespace":"shop","service_call_id":"01a2d6f6-d83b-7399-995e-fd3372ba40e1"}}');
-INSERT INTO stored_schema.queue_events VALUES ('01a2d6f6-d3bf-7132-a379-6f45a4a21729', '2027-01-02 15:13:50.012452+00', 'default', 'default', 'queue.paused', 'null');
-INSERT INTO stored_schema.queues VALUES ('default', 'default', '2027-01-02 15:13:50.012452+00', NULL, '[]', '\x');
-INSERT INTO stored_schema.ready VALUES (896894397248947987, '2262-04-11 23:47:16.854775+00', '01a2d6f6-d05f-76bb-b144-da7ce7f87bca', 1, 0);
-INSERT INTO stored_schema.ready VALUES (1002365364993502916, '2027-01-02 15:13:49.892728+00', '01a2d6f6-d255-75b9-ae26-bde3f15175b7', 1, 0);
-INSERT INTO stored_schema.ready VALUES (896894397248947987, '2027-01-02 15:13:49.893028+00', '01a2d6f6-d299-7274-a65d-486f8aa87dbb', 1, 0);
-INSERT INTO stored_schema.ready VALUES (896894397248947987, '2027-01-02 15:13:50.086421+00', '01a2d6f6-d0b2-72d0-86ad-c80a23284436', 1, 0);
-INSERT INTO stored_schema.ready VALUES (1002365364993502916, '2027-01-02 15:13:50.214544+00', '01a2d6f6-d485-74b5-8705-4f7707757a83', 0, 0);
-INSERT INTO stored_schema.ready VALUES (8558202359040734096, '2027-01-02 15:13:51.133375+00', '01a2d6f6-d816-76e8-b579-b465de5f393d', 0, 0);
-INSERT INTO stored_schema.ready VALUES (4351053264071074268, '2027-01-02 15:13:51.163385+00', '01a2d6f6-d83b-7399-995e-fd3372ba40e1', 0, 0);
-INSERT INTO stored_schema.ready VALUES (2614139957630234054, '2262-04-11 23:47:16.854775+00', '01a2d6f6-d751-70c8-85a9-605e660b4f49', 1, 0);
-INSERT INTO stored_schema.schedule_occurrences VALUES ('2027-01-02 15:13:00+00', '2027-01-02 15:13:49.291144+00', 'minutely.deferred', 'default', 'completed', NULL, '01a2d6f6-d0ef-71a7-b142-e51f3f42b8b4', '2027-01-02 15:13:49.305363+00', NULL, NULL, 'minutely.deferred', 'UTC', '2027-01-02 15:13:49.291144+00', 0, 0, NULL, 'slot', NULL, 'now', NULL);
-INSERT INTO stored_schema.schedule_states VALUES ('minutely.deferred', 'default', '2027-01-02 15:13:00+00', '2027-01-02 15:13:49.291144+00', NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO stored_schema.schedule_states VALUES ('job.deferred:daily', 'default', '2027-01-02 15:13:00+00', '2027-01-02 15:13:51.292799+00', NULL, '2027-01-03 09:00:00+00', 'job.deferred', '0 9 * * *', 'UTC', '[]');
-INSERT INTO stored_schema.tallies VALUES ('2027-01-02 15:13:00+00', 2, 0, 1, 7, 7, 1469, 384, 'default', 'hour', 'default');
-INSERT INTO stored_schema.tallies VALUES ('2027-01-02 15:00:00+00', 2, 0, 1, 7, 7, 1469, 384, 'default', 'day', 'default');
-INSERT INTO stored_schema.tallies VALUES ('2027-01-02 14:00:00+00', 2, 0, 1, 7, 7, 1469, 384, 'default', 'week', 'default');
-INSERT INTO stored_schema.tallies VALUES ('2027-01-02 15:13:00+00', 0, 0, 1, 1, 1, 269, 269, 'billing', 'hour', 'default');
-INSERT INTO stored_schema.tallies VALUES ('2027-01-02 15:00:00+00', 0, 0, 1, 1, 1, 269, 269, 'billing', 'day', 'default');
-INSERT INTO stored_schema.tallies VALUES ('2027-01-02 14:00:00+00', 0, 0, 1, 1, 1, 269, 269, 'billing', 'week', 'default');
-INSERT INTO stored_schema.tallies VALUES ('2027-01-02 15:13:00+00', 1, 0, 1, 4, 4, 646, 307, 'shop', 'hour', 'default');
-INSERT INTO stored_schema.tallies VALUES ('2027-01-02 15:00:00+00', 1, 0, 1, 4, 4, 646, 307, 'shop', 'day', 'default');
-INSERT INTO stored_schema.tallies VALUES ('2027-01-02 14:00:00+00', 1, 0, 1, 4, 4, 646, 307, 'shop', 'week', 'default');
+INSERT INTO stored_schema.open_calls VALUES ('01a2d703-57cf-7571-b1bd-f7f762b540bf', 2993229084745707122, 8558202359040734096, '2027-01-02 15:27:30.260207+00', NULL, false, true);
+INSERT INTO stored_schema.open_calls VALUES ('01a2d703-57ff-7285-9414-e7da578fc113', 4875238120996992752, 4351053264071074268, '2027-01-02 15:27:30.32215+00', NULL, false, true);
+INSERT INTO stored_schema.operations VALUES ('01a2d703-4e8d-77b5-aad9-07a84d173480', 1002365364993502916, '2027-01-02 15:27:27.885877+00', '2027-01-02 15:27:27.885877+00', 0, 300000, 3600000, 3, '[{"return":"finished é"}]', NULL);
+INSERT INTO stored_schema.operations VALUES ('01a2d703-4ee8-7292-b46b-2b135bd237a2', 4071190934753812159, '2027-01-02 15:27:27.977213+00', '2027-01-02 15:27:27.977213+00', 1000, 300000, 3600000, 1, '[{"fail":"dead"}]', NULL);
+INSERT INTO stored_schema.operations VALUES ('01a2d703-4f29-7233-8ec8-b71abe4076f9', 896894397248947987, '2027-01-02 15:27:28.052907+00', '2027-01-02 15:27:28.052907+00', 1000, 300000, 3600000, 10, '["open"]', NULL);
+INSERT INTO stored_schema.operations VALUES ('01a2d703-4f96-738a-b19f-4090c77132de', 896894397248947987, '2027-01-02 15:27:28.168771+00', '2027-01-02 15:27:28.168771+00', 1000, 300000, 3600000, 10, '["open","open"]', NULL);
+INSERT INTO stored_schema.operations VALUES ('01a2d703-4ffa-7183-bfc2-1974c5d06fc2', 719067567866902408, '2027-01-02 15:27:28.258683+00', '2027-01-02 15:27:28.258683+00', 1000, 300000, 3600000, 10, '[]', '{"schedule":{"name":"minutely.deferred","scheduled_at":"2027-01-02T15:27:00Z","timezone":"UTC","utc_offset":0}}');
+INSERT INTO stored_schema.operations VALUES ('01a2d703-515d-72d1-b2aa-2eedd4cbfb70', 1002365364993502916, '2027-01-02 15:27:28.606908+00', '2027-01-02 15:27:28.606908+00', 0, 300000, 3600000, 3, '[{"wait":"later"},{"return":"retried"}]', NULL);
+INSERT INTO stored_schema.operations VALUES ('01a2d703-51ba-77dd-8e16-b2284d9416da', 896894397248947987, '2027-01-02 15:27:28.710822+00', '2027-01-02 15:27:28.710822+00', 1000, 300000, 3600000, 10, '["open","later"]', NULL);
+INSERT INTO stored_schema.operations VALUES ('01a2d703-5396-709c-b388-6d09199a8aad', 1002365364993502916, '2027-01-02 15:27:29.175426+00', '2027-01-02 15:27:29.175426+00', 0, 300000, 3600000, 3, '[{"return":"queued"}]', NULL);
+INSERT INTO stored_schema.operations VALUES ('01a2d703-5482-773c-b39c-3cc045c66269', 2614139957630234054, '2027-01-02 15:27:29.43545+00', '2027-01-02 15:27:29.43545+00', 1000, 300000, 3600000, 10, '{"invoice_id":3}', NULL);
+INSERT INTO stored_schema.operations VALUES ('01a2d703-553e-7272-8c8d-91c47d476e89', 4351053264071074268, '2027-01-02 15:27:29.599019+00', '2027-01-02 15:27:29.599019+00', 1000, 300000, 3600000, 10, '{"invoice_id":3}', '{"correlation_id":"01a2d703-5482-773c-b39c-3cc045c66269","causation_id":"01a2d703-5482-773c-b39c-3cc045c66269","actor":{"id":"shop","type":"namespace"},"caller":{"namespace":"shop","service_call_id":"01a2d703-553e-7272-8c8d-91c47d476e89"}}');
+INSERT INTO stored_schema.operations VALUES ('01a2d703-5705-7617-ad21-8b14d2d99736', 2614139957630234054, '2027-01-02 15:27:30.077451+00', '2027-01-02 15:27:30.077451+00', 1000, 300000, 3600000, 10, '{"invoice_id":4}', NULL);
+INSERT INTO stored_schema.operations VALUES ('01a2d703-5752-71a3-81a7-24cd846b9f76', 6185686902551415694, '2027-01-02 15:27:30.142639+00', '2027-01-02 15:27:30.142639+00', 1000, 300000, 3600000, 10, '{"invoice_id":4}', NULL);
+INSERT INTO stored_schema.operations VALUES ('01a2d703-57cf-7571-b1bd-f7f762b540bf', 8558202359040734096, '2027-01-02 15:27:30.260207+00', '2027-01-02 15:27:30.260207+00', 1000, 300000, 3600000, 10, '4', '{"correlation_id":"01a2d703-5752-71a3-81a7-24cd846b9f76","causation_id":"01a2d703-5752-71a3-81a7-24cd846b9f76","actor":{"id":"shop","type":"namespace"},"caller":{"namespace":"shop","service_call_id":"01a2d703-57cf-7571-b1bd-f7f762b540bf"}}');
+INSERT INTO stored_schema.operations VALUES ('01a2d703-57ff-7285-9414-e7da578fc113', 4351053264071074268, '2027-01-02 15:27:30.32215+00', '2027-01-02 15:27:30.32215+00', 1000, 300000, 3600000, 10, '{"invoice_id":4}', '{"correlation_id":"01a2d703-5705-7617-ad21-8b14d2d99736","causation_id":"01a2d703-5705-7617-ad21-8b14d2d99736","actor":{"id":"shop","type":"namespace"},"caller":{"namespace":"shop","service_call_id":"01a2d703-57ff-7285-9414-e7da578fc113"}}');
+INSERT INTO stored_schema.queue_events VALUES ('01a2d703-52fb-737e-bf92-6f45ed230a31', '2027-01-02 15:27:29.016749+00', 'default', 'default', 'queue.paused', 'null');
+INSERT INTO stored_schema.queues VALUES ('default', 'default', '2027-01-02 15:27:29.016749+00', NULL, '[]', '\x');
+INSERT INTO stored_schema.ready VALUES (896894397248947987, '2262-04-11 23:47:16.854775+00', '01a2d703-4f29-7233-8ec8-b71abe4076f9', 1, 0);
+INSERT INTO stored_schema.ready VALUES (1002365364993502916, '2027-01-02 15:27:28.873664+00', '01a2d703-515d-72d1-b2aa-2eedd4cbfb70', 1, 0);
+INSERT INTO stored_schema.ready VALUES (896894397248947987, '2027-01-02 15:27:28.873683+00', '01a2d703-51ba-77dd-8e16-b2284d9416da', 1, 0);
+INSERT INTO stored_schema.ready VALUES (896894397248947987, '2027-01-02 15:27:29.080921+00', '01a2d703-4f96-738a-b19f-4090c77132de', 1, 0);
+INSERT INTO stored_schema.ready VALUES (1002365364993502916, '2027-01-02 15:27:29.175426+00', '01a2d703-5396-709c-b388-6d09199a8aad', 0, 0);
+INSERT INTO stored_schema.ready VALUES (8558202359040734096, '2027-01-02 15:27:30.260207+00', '01a2d703-57cf-7571-b1bd-f7f762b540bf', 0, 0);
+INSERT INTO stored_schema.ready VALUES (4351053264071074268, '2027-01-02 15:27:30.32215+00', '01a2d703-57ff-7285-9414-e7da578fc113', 0, 0);
+INSERT INTO stored_schema.ready VALUES (2614139957630234054, '2262-04-11 23:47:16.854775+00', '01a2d703-5705-7617-ad21-8b14d2d99736', 1, 0);
+INSERT INTO stored_schema.schedule_occurrences VALUES ('2027-01-02 15:27:00+00', '2027-01-02 15:27:28.247579+00', 'minutely.deferred', 'default', 'completed', NULL, '01a2d703-4ffa-7183-bfc2-1974c5d06fc2', '2027-01-02 15:27:28.258683+00', NULL, NULL, 'minutely.deferred', 'UTC', '2027-01-02 15:27:28.247579+00', 0, 0, NULL, 'slot', NULL, 'now', NULL);
+INSERT INTO stored_schema.schedule_states VALUES ('minutely.deferred', 'default', '2027-01-02 15:27:00+00', '2027-01-02 15:27:28.247579+00', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO stored_schema.schedule_states VALUES ('job.deferred:daily', 'default', '2027-01-02 15:27:00+00', '2027-01-02 15:27:30.509679+00', NULL, '2027-01-03 09:00:00+00', 'job.deferred', '0 9 * * *', 'UTC', '[]');
+INSERT INTO stored_schema.tallies VALUES ('2027-01-02 15:27:00+00', 2, 0, 1, 7, 7, 1970, 505, 'default', 'hour', 'default');
+INSERT INTO stored_schema.tallies VALUES ('2027-01-02 15:15:00+00', 2, 0, 1, 7, 7, 1970, 505, 'default', 'day', 'default');
+INSERT INTO stored_schema.tallies VALUES ('2027-01-02 14:00:00+00', 2, 0, 1, 7, 7, 1970, 505, 'default', 'week', 'default');
+INSERT INTO stored_schema.tallies VALUES ('2027-01-02 15:27:00+00', 0, 0, 1, 1, 1, 261, 261, 'billing', 'hour', 'default');
+INSERT INTO stored_schema.tallies VALUES ('2027-01-02 15:15:00+00', 0, 0, 1, 1, 1, 261, 261, 'billing', 'day', 'default');
+INSERT INTO stored_schema.tallies VALUES ('2027-01-02 14:00:00+00', 0, 0, 1, 1, 1, 261, 261, 'billing', 'week', 'default');
+INSERT INTO stored_schema.tallies VALUES ('2027-01-02 15:27:00+00', 1, 0, 1, 4, 4, 748, 349, 'shop', 'hour', 'default');
+INSERT INTO stored_schema.tallies VALUES ('2027-01-02 15:15:00+00', 1, 0, 1, 4, 4, 748, 349, 'shop', 'day', 'default');
+INSERT INTO stored_schema.tallies VALUES ('2027-01-02 14:00:00+00', 1, 0, 1, 4, 4, 748, 349, 'shop', 'week', 'default');
 ALTER TABLE ONLY stored_schema.attempts
     ADD CONSTRAINT attempts_pkey PRIMARY KEY (operation_id, claim);
 ALTER TABLE ONLY stored_schema.call_ends
     ADD CONSTRAINT call_ends_pkey PRIMARY KEY (id);
-ALTER TABLE ONLY stored_schema.call_stops
-    ADD CONSTRAINT call_stops_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY stored_schema.callers
+    ADD CONSTRAINT callers_pkey PRIMARY KEY (call_id, operation_id);
 ALTER TABLE ONLY stored_schema.calls
     ADD CONSTRAINT calls_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY stored_schema.catalog
     ADD CONSTRAINT catalog_pkey PRIMARY KEY (address);
+ALTER TABLE ONLY stored_schema.chores
+    ADD CONSTRAINT chores_pkey PRIMARY KEY (kind, id);
 ALTER TABLE ONLY stored_schema.events
     ADD CONSTRAINT events_pkey PRIMARY KEY (operation_id, event);
 ALTER TABLE ONLY stored_schema.gates
@@ -414,7 +428,7 @@ ALTER TABLE ONLY stored_schema.workers
 CREATE INDEX attempts_parked ON stored_schema.attempts USING btree (retry_at) WHERE (state = 'parked'::text);
 CREATE INDEX attempts_unhappy ON stored_schema.attempts USING btree (state, operation_id) WHERE ((state <> 'completed'::text) AND (retry_at IS NULL));
 CREATE INDEX call_ends_circuit ON stored_schema.call_ends USING btree (gate, ended_at, id) WHERE (gate IS NOT NULL);
-CREATE INDEX calls_correlation ON stored_schema.calls USING btree (correlation_id);
+CREATE INDEX callers_correlation ON stored_schema.callers USING btree (correlation_id);
 CREATE UNIQUE INDEX calls_key ON stored_schema.calls USING btree (key) WHERE (key IS NOT NULL);
 CREATE INDEX keys_operation ON stored_schema.keys USING btree (operation_id);
 CREATE INDEX letters_operation ON stored_schema.letters USING btree (operation_id);

@@ -34,20 +34,20 @@ CREATE TABLE blackops_operations (
     origin         TEXT,
     value          TEXT NOT NULL
 ) STRICT;
-INSERT INTO blackops_operations VALUES('01a2d6f6-c494-7195-90f1-cef5af6f1bb9',1002365364993502916,'2027-01-02T15:13:46.136483Z','2027-01-02T15:13:46.136483Z',0,300000,3600000,3,NULL,'[{"return":"finished é"}]');
-INSERT INTO blackops_operations VALUES('01a2d6f6-c4e1-73e1-8ac6-3f7187294458',4071190934753812159,'2027-01-02T15:13:46.209777Z','2027-01-02T15:13:46.209777Z',1000,300000,3600000,1,NULL,'[{"fail":"dead"}]');
-INSERT INTO blackops_operations VALUES('01a2d6f6-c529-72b6-aedd-da9d78eb3119',896894397248947987,'2027-01-02T15:13:46.288549Z','2027-01-02T15:13:46.288549Z',1000,300000,3600000,10,NULL,'["open"]');
-INSERT INTO blackops_operations VALUES('01a2d6f6-c579-7689-956d-e305ff5a93de',896894397248947987,'2027-01-02T15:13:46.368685Z','2027-01-02T15:13:46.368685Z',1000,300000,3600000,10,NULL,'["open","open"]');
-INSERT INTO blackops_operations VALUES('01a2d6f6-c5e1-7011-850d-47c28a10cc79',719067567866902408,'2027-01-02T15:13:46.480555Z','2027-01-02T15:13:46.480555Z',1000,300000,3600000,10,'{"schedule":{"name":"minutely.deferred","scheduled_at":"2027-01-02T15:13:00Z","timezone":"UTC","utc_offset":0}}','[]');
-INSERT INTO blackops_operations VALUES('01a2d6f6-c71d-76a8-8a88-6ff0cc4c5ca0',1002365364993502916,'2027-01-02T15:13:46.781798Z','2027-01-02T15:13:46.781798Z',0,300000,3600000,3,NULL,'[{"wait":"later"},{"return":"retried"}]');
-INSERT INTO blackops_operations VALUES('01a2d6f6-c764-73a7-bde8-79ce7d2be3a7',896894397248947987,'2027-01-02T15:13:46.861502Z','2027-01-02T15:13:46.861502Z',1000,300000,3600000,10,NULL,'["open","later"]');
-INSERT INTO blackops_operations VALUES('01a2d6f6-c8e8-76b4-986a-2f0d4644c452',1002365364993502916,'2027-01-02T15:13:47.248227Z','2027-01-02T15:13:47.248227Z',0,300000,3600000,3,NULL,'[{"return":"queued"}]');
-INSERT INTO blackops_operations VALUES('01a2d6f6-ca56-7374-9243-6d661e6ef01f',2614139957630234054,'2027-01-02T15:13:47.614178Z','2027-01-02T15:13:47.614178Z',1000,300000,3600000,10,NULL,'{"invoice_id":3}');
-INSERT INTO blackops_operations VALUES('01a2d6f6-cafd-7419-a07e-3e2270b9bd94',4351053264071074268,'2027-01-02T15:13:47.773605Z','2027-01-02T15:13:47.773605Z',1000,300000,3600000,10,'{"correlation_id":"01a2d6f6-ca56-7374-9243-6d661e6ef01f","causation_id":"01a2d6f6-ca56-7374-9243-6d661e6ef01f","actor":{"id":"shop","type":"namespace"},"caller":{"namespace":"shop","service_call_id":"01a2d6f6-cafd-7419-a07e-3e2270b9bd94"}}','{"invoice_id":3}');
-INSERT INTO blackops_operations VALUES('01a2d6f6-cc4c-7046-b1b4-1caf9ad8d5cc',2614139957630234054,'2027-01-02T15:13:48.113902Z','2027-01-02T15:13:48.113902Z',1000,300000,3600000,10,NULL,'{"invoice_id":4}');
-INSERT INTO blackops_operations VALUES('01a2d6f6-cc9a-72f9-807b-dc908bf4c720',6185686902551415694,'2027-01-02T15:13:48.197927Z','2027-01-02T15:13:48.197927Z',1000,300000,3600000,10,NULL,'{"invoice_id":4}');
-INSERT INTO blackops_operations VALUES('01a2d6f6-cd20-7617-8fd4-0c6eb16e1a50',8558202359040734096,'2027-01-02T15:13:48.328401Z','2027-01-02T15:13:48.328401Z',1000,300000,3600000,10,'{"correlation_id":"01a2d6f6-cc9a-72f9-807b-dc908bf4c720","causation_id":"01a2d6f6-cc9a-72f9-807b-dc908bf4c720","actor":{"id":"shop","type":"namespace"},"caller":{"namespace":"shop","service_call_id":"01a2d6f6-cd20-7617-8fd4-0c6eb16e1a50"}}','4');
-INSERT INTO blackops_operations VALUES('01a2d6f6-cd3d-71fe-a09d-ae2045d71891',4351053264071074268,'2027-01-02T15:13:48.389287Z','2027-01-02T15:13:48.389287Z',1000,300000,3600000,10,'{"correlation_id":"01a2d6f6-cc4c-7046-b1b4-1caf9ad8d5cc","causation_id":"01a2d6f6-cc4c-7046-b1b4-1caf9ad8d5cc","actor":{"id":"shop","type":"namespace"},"caller":{"namespace":"shop","service_call_id":"01a2d6f6-cd3d-71fe-a09d-ae2045d71891"}}','{"invoice_id":4}');
+INSERT INTO blackops_operations VALUES('01a2d703-4479-7398-a0d3-d0e265af22bb',1002365364993502916,'2027-01-02T15:27:25.310082Z','2027-01-02T15:27:25.310082Z',0,300000,3600000,3,NULL,'[{"return":"finished é"}]');
+INSERT INTO blackops_operations VALUES('01a2d703-44da-7519-bd4c-c7ca79eac29d',4071190934753812159,'2027-01-02T15:27:25.403909Z','2027-01-02T15:27:25.403909Z',1000,300000,3600000,1,NULL,'[{"fail":"dead"}]');
+INSERT INTO blackops_operations VALUES('01a2d703-453d-7782-aee5-5b97c2e4bcc0',896894397248947987,'2027-01-02T15:27:25.512649Z','2027-01-02T15:27:25.512649Z',1000,300000,3600000,10,NULL,'["open"]');
+INSERT INTO blackops_operations VALUES('01a2d703-4591-7073-81b7-f48d7ece17ae',896894397248947987,'2027-01-02T15:27:25.590027Z','2027-01-02T15:27:25.590027Z',1000,300000,3600000,10,NULL,'["open","open"]');
+INSERT INTO blackops_operations VALUES('01a2d703-45dc-743b-9c71-b18a8631898a',719067567866902408,'2027-01-02T15:27:25.673996Z','2027-01-02T15:27:25.673996Z',1000,300000,3600000,10,'{"schedule":{"name":"minutely.deferred","scheduled_at":"2027-01-02T15:27:00Z","timezone":"UTC","utc_offset":0}}','[]');
+INSERT INTO blackops_operations VALUES('01a2d703-46d0-76ca-b2a7-2a2d8276470e',1002365364993502916,'2027-01-02T15:27:25.905217Z','2027-01-02T15:27:25.905217Z',0,300000,3600000,3,NULL,'[{"wait":"later"},{"return":"retried"}]');
+INSERT INTO blackops_operations VALUES('01a2d703-471d-7383-b28a-1bfeb0bdbef1',896894397248947987,'2027-01-02T15:27:25.984931Z','2027-01-02T15:27:25.984931Z',1000,300000,3600000,10,NULL,'["open","later"]');
+INSERT INTO blackops_operations VALUES('01a2d703-48c9-71df-8f10-e878a8020466',1002365364993502916,'2027-01-02T15:27:26.417106Z','2027-01-02T15:27:26.417106Z',0,300000,3600000,3,NULL,'[{"return":"queued"}]');
+INSERT INTO blackops_operations VALUES('01a2d703-4998-74d1-8a1f-6b35fbe8409a',2614139957630234054,'2027-01-02T15:27:26.621801Z','2027-01-02T15:27:26.621801Z',1000,300000,3600000,10,NULL,'{"invoice_id":3}');
+INSERT INTO blackops_operations VALUES('01a2d703-4a29-70c4-90ad-656fb9d33160',4351053264071074268,'2027-01-02T15:27:26.762014Z','2027-01-02T15:27:26.762014Z',1000,300000,3600000,10,'{"correlation_id":"01a2d703-4998-74d1-8a1f-6b35fbe8409a","causation_id":"01a2d703-4998-74d1-8a1f-6b35fbe8409a","actor":{"id":"shop","type":"namespace"},"caller":{"namespace":"shop","service_call_id":"01a2d703-4a29-70c4-90ad-656fb9d33160"}}','{"invoice_id":3}');
+INSERT INTO blackops_operations VALUES('01a2d703-4b57-7210-b09d-48c813c87fee',2614139957630234054,'2027-01-02T15:27:27.065301Z','2027-01-02T15:27:27.065301Z',1000,300000,3600000,10,NULL,'{"invoice_id":4}');
+INSERT INTO blackops_operations VALUES('01a2d703-4b9d-717a-9207-8496bc8a9bef',6185686902551415694,'2027-01-02T15:27:27.136047Z','2027-01-02T15:27:27.136047Z',1000,300000,3600000,10,NULL,'{"invoice_id":4}');
+INSERT INTO blackops_operations VALUES('01a2d703-4bea-77b0-ab57-e11046cf654f',8558202359040734096,'2027-01-02T15:27:27.211596Z','2027-01-02T15:27:27.211596Z',1000,300000,3600000,10,'{"correlation_id":"01a2d703-4b9d-717a-9207-8496bc8a9bef","causation_id":"01a2d703-4b9d-717a-9207-8496bc8a9bef","actor":{"id":"shop","type":"namespace"},"caller":{"namespace":"shop","service_call_id":"01a2d703-4bea-77b0-ab57-e11046cf654f"}}','4');
+INSERT INTO blackops_operations VALUES('01a2d703-4c02-7476-bea2-16aaf90e9934',4351053264071074268,'2027-01-02T15:27:27.234895Z','2027-01-02T15:27:27.234895Z',1000,300000,3600000,10,'{"correlation_id":"01a2d703-4b57-7210-b09d-48c813c87fee","causation_id":"01a2d703-4b57-7210-b09d-48c813c87fee","actor":{"id":"shop","type":"namespace"},"caller":{"namespace":"shop","service_call_id":"01a2d703-4c02-7476-bea2-16aaf90e9934"}}','{"invoice_id":4}');
 CREATE TABLE blackops_ready (
     lane     INTEGER NOT NULL,
     due_at   TEXT NOT NULL,
@@ -56,14 +56,14 @@ CREATE TABLE blackops_ready (
     attempts INTEGER NOT NULL,
     PRIMARY KEY (lane, due_at, id)
 ) STRICT, WITHOUT ROWID;
-INSERT INTO blackops_ready VALUES(896894397248947987,'2027-01-02T15:13:47.017572Z','01a2d6f6-c764-73a7-bde8-79ce7d2be3a7',1,0);
-INSERT INTO blackops_ready VALUES(896894397248947987,'2027-01-02T15:13:47.169326Z','01a2d6f6-c579-7689-956d-e305ff5a93de',1,0);
-INSERT INTO blackops_ready VALUES(896894397248947987,'2262-04-11T23:47:16.854775Z','01a2d6f6-c529-72b6-aedd-da9d78eb3119',1,0);
-INSERT INTO blackops_ready VALUES(1002365364993502916,'2027-01-02T15:13:47.017254Z','01a2d6f6-c71d-76a8-8a88-6ff0cc4c5ca0',1,0);
-INSERT INTO blackops_ready VALUES(1002365364993502916,'2027-01-02T15:13:47.248227Z','01a2d6f6-c8e8-76b4-986a-2f0d4644c452',0,0);
-INSERT INTO blackops_ready VALUES(2614139957630234054,'2262-04-11T23:47:16.854775Z','01a2d6f6-cc4c-7046-b1b4-1caf9ad8d5cc',1,0);
-INSERT INTO blackops_ready VALUES(4351053264071074268,'2027-01-02T15:13:48.389287Z','01a2d6f6-cd3d-71fe-a09d-ae2045d71891',0,0);
-INSERT INTO blackops_ready VALUES(8558202359040734096,'2027-01-02T15:13:48.328401Z','01a2d6f6-cd20-7617-8fd4-0c6eb16e1a50',0,0);
+INSERT INTO blackops_ready VALUES(896894397248947987,'2027-01-02T15:27:26.151633Z','01a2d703-471d-7383-b28a-1bfeb0bdbef1',1,0);
+INSERT INTO blackops_ready VALUES(896894397248947987,'2027-01-02T15:27:26.306317Z','01a2d703-4591-7073-81b7-f48d7ece17ae',1,0);
+INSERT INTO blackops_ready VALUES(896894397248947987,'2262-04-11T23:47:16.854775Z','01a2d703-453d-7782-aee5-5b97c2e4bcc0',1,0);
+INSERT INTO blackops_ready VALUES(1002365364993502916,'2027-01-02T15:27:26.151290Z','01a2d703-46d0-76ca-b2a7-2a2d8276470e',1,0);
+INSERT INTO blackops_ready VALUES(1002365364993502916,'2027-01-02T15:27:26.417106Z','01a2d703-48c9-71df-8f10-e878a8020466',0,0);
+INSERT INTO blackops_ready VALUES(2614139957630234054,'2262-04-11T23:47:16.854775Z','01a2d703-4b57-7210-b09d-48c813c87fee',1,0);
+INSERT INTO blackops_ready VALUES(4351053264071074268,'2027-01-02T15:27:27.234895Z','01a2d703-4c02-7476-bea2-16aaf90e9934',0,0);
+INSERT INTO blackops_ready VALUES(8558202359040734096,'2027-01-02T15:27:27.211596Z','01a2d703-4bea-77b0-ab57-e11046cf654f',0,0);
 CREATE TABLE blackops_leases (
     id         TEXT PRIMARY KEY,
     owner      TEXT NOT NULL,
@@ -87,18 +87,18 @@ CREATE TABLE blackops_attempts (
     detail       TEXT,
     PRIMARY KEY (operation_id, claim)
 ) STRICT, WITHOUT ROWID;
-INSERT INTO blackops_attempts VALUES('01a2d6f6-c494-7195-90f1-cef5af6f1bb9',1,1,'2027-01-02T15:13:46.584476Z','2027-01-02T15:13:46.610039Z',NULL,'completed',NULL,NULL,'"finished é"');
-INSERT INTO blackops_attempts VALUES('01a2d6f6-c4e1-73e1-8ac6-3f7187294458',1,1,'2027-01-02T15:13:46.584476Z','2027-01-02T15:13:46.609834Z',NULL,'dead_lettered','error',NULL,'dead');
-INSERT INTO blackops_attempts VALUES('01a2d6f6-c529-72b6-aedd-da9d78eb3119',1,1,'2027-01-02T15:13:46.584476Z','2027-01-02T15:13:46.661078Z','2262-04-11T23:47:16.854775Z','waiting',NULL,'signal `flow.answer`',NULL);
-INSERT INTO blackops_attempts VALUES('01a2d6f6-c579-7689-956d-e305ff5a93de',1,1,'2027-01-02T15:13:46.584476Z','2027-01-02T15:13:46.672842Z','2027-01-02T15:13:47.169326Z','waiting',NULL,'signal `flow.answer`',NULL);
-INSERT INTO blackops_attempts VALUES('01a2d6f6-c5e1-7011-850d-47c28a10cc79',1,1,'2027-01-02T15:13:46.584476Z','2027-01-02T15:13:46.610586Z',NULL,'completed',NULL,NULL,'""');
-INSERT INTO blackops_attempts VALUES('01a2d6f6-c71d-76a8-8a88-6ff0cc4c5ca0',1,1,'2027-01-02T15:13:46.940677Z','2027-01-02T15:13:47.017254Z','2027-01-02T15:13:47.017254Z','retry_scheduled','released',NULL,NULL);
-INSERT INTO blackops_attempts VALUES('01a2d6f6-c764-73a7-bde8-79ce7d2be3a7',1,1,'2027-01-02T15:13:46.940677Z','2027-01-02T15:13:47.017572Z','2027-01-02T15:13:47.017572Z','retry_scheduled','released',NULL,NULL);
-INSERT INTO blackops_attempts VALUES('01a2d6f6-ca56-7374-9243-6d661e6ef01f',1,1,'2027-01-02T15:13:47.732987Z','2027-01-02T15:13:47.806858Z','2027-01-02T15:13:47.974314Z','waiting',NULL,'call `billing/billing/invoices/create` (01a2d6f6-cafd-7419-a07e-3e2270b9bd94)',NULL);
-INSERT INTO blackops_attempts VALUES('01a2d6f6-ca56-7374-9243-6d661e6ef01f',2,1,'2027-01-02T15:13:48.304225Z','2027-01-02T15:13:48.377214Z',NULL,'failed','application',NULL,'{"BooksClosed":{"last":5}}');
-INSERT INTO blackops_attempts VALUES('01a2d6f6-cafd-7419-a07e-3e2270b9bd94',1,1,'2027-01-02T15:13:47.956816Z','2027-01-02T15:13:47.973770Z',NULL,'failed','application',NULL,'{"BooksClosed":{"last":5}}');
-INSERT INTO blackops_attempts VALUES('01a2d6f6-cc4c-7046-b1b4-1caf9ad8d5cc',1,1,'2027-01-02T15:13:48.304225Z','2027-01-02T15:13:48.424912Z','2262-04-11T23:47:16.854775Z','waiting',NULL,'call `billing/billing/invoices/create` (01a2d6f6-cd3d-71fe-a09d-ae2045d71891)',NULL);
-INSERT INTO blackops_attempts VALUES('01a2d6f6-cc9a-72f9-807b-dc908bf4c720',1,1,'2027-01-02T15:13:48.304225Z','2027-01-02T15:13:48.349621Z',NULL,'completed',NULL,NULL,'"01a2d6f6-cd20-7617-8fd4-0c6eb16e1a50"');
+INSERT INTO blackops_attempts VALUES('01a2d703-4479-7398-a0d3-d0e265af22bb',1,1,'2027-01-02T15:27:25.733899Z','2027-01-02T15:27:25.751526Z',NULL,'completed',NULL,NULL,'"finished é"');
+INSERT INTO blackops_attempts VALUES('01a2d703-44da-7519-bd4c-c7ca79eac29d',1,1,'2027-01-02T15:27:25.733899Z','2027-01-02T15:27:25.746343Z',NULL,'dead_lettered','error',NULL,'dead');
+INSERT INTO blackops_attempts VALUES('01a2d703-453d-7782-aee5-5b97c2e4bcc0',1,1,'2027-01-02T15:27:25.733899Z','2027-01-02T15:27:25.781065Z','2262-04-11T23:47:16.854775Z','waiting',NULL,'signal `flow.answer`',NULL);
+INSERT INTO blackops_attempts VALUES('01a2d703-4591-7073-81b7-f48d7ece17ae',1,1,'2027-01-02T15:27:25.733899Z','2027-01-02T15:27:25.805948Z','2027-01-02T15:27:26.306317Z','waiting',NULL,'signal `flow.answer`',NULL);
+INSERT INTO blackops_attempts VALUES('01a2d703-45dc-743b-9c71-b18a8631898a',1,1,'2027-01-02T15:27:25.733899Z','2027-01-02T15:27:25.758147Z',NULL,'completed',NULL,NULL,'""');
+INSERT INTO blackops_attempts VALUES('01a2d703-46d0-76ca-b2a7-2a2d8276470e',1,1,'2027-01-02T15:27:26.067867Z','2027-01-02T15:27:26.151290Z','2027-01-02T15:27:26.151290Z','retry_scheduled','released',NULL,NULL);
+INSERT INTO blackops_attempts VALUES('01a2d703-471d-7383-b28a-1bfeb0bdbef1',1,1,'2027-01-02T15:27:26.067867Z','2027-01-02T15:27:26.151633Z','2027-01-02T15:27:26.151633Z','retry_scheduled','released',NULL,NULL);
+INSERT INTO blackops_attempts VALUES('01a2d703-4998-74d1-8a1f-6b35fbe8409a',1,1,'2027-01-02T15:27:26.730426Z','2027-01-02T15:27:26.812765Z','2027-01-02T15:27:26.965358Z','waiting',NULL,'call `billing/billing/invoices/create` (01a2d703-4a29-70c4-90ad-656fb9d33160)',NULL);
+INSERT INTO blackops_attempts VALUES('01a2d703-4998-74d1-8a1f-6b35fbe8409a',2,1,'2027-01-02T15:27:27.204347Z','2027-01-02T15:27:27.295083Z',NULL,'failed','application',NULL,'{"BooksClosed":{"last":5}}');
+INSERT INTO blackops_attempts VALUES('01a2d703-4a29-70c4-90ad-656fb9d33160',1,1,'2027-01-02T15:27:26.947848Z','2027-01-02T15:27:26.964750Z',NULL,'failed','application',NULL,'{"BooksClosed":{"last":5}}');
+INSERT INTO blackops_attempts VALUES('01a2d703-4b57-7210-b09d-48c813c87fee',1,1,'2027-01-02T15:27:27.204347Z','2027-01-02T15:27:27.300040Z','2262-04-11T23:47:16.854775Z','waiting',NULL,'call `billing/billing/invoices/create` (01a2d703-4c02-7476-bea2-16aaf90e9934)',NULL);
+INSERT INTO blackops_attempts VALUES('01a2d703-4b9d-717a-9207-8496bc8a9bef',1,1,'2027-01-02T15:27:27.204347Z','2027-01-02T15:27:27.233709Z',NULL,'completed',NULL,NULL,'"01a2d703-4bea-77b0-ab57-e11046cf654f"');
 CREATE TABLE schedule_states (
     schedule_name      TEXT NOT NULL,
     namespace          TEXT NOT NULL DEFAULT 'default',
@@ -106,8 +106,8 @@ CREATE TABLE schedule_states (
     first_evaluated_at TEXT, paused_at TEXT, next_at TEXT, operation_type TEXT, cron TEXT, timezone TEXT, value TEXT,
     PRIMARY KEY (schedule_name, namespace)
 ) STRICT, WITHOUT ROWID;
-INSERT INTO schedule_states VALUES('job.deferred:daily','default','2027-01-02T15:13:00.000000Z','2027-01-02T15:13:48.548745Z',NULL,'2027-01-03T09:00:00.000000Z','job.deferred','0 9 * * *','UTC','[]');
-INSERT INTO schedule_states VALUES('minutely.deferred','default','2027-01-02T15:13:00.000000Z','2027-01-02T15:13:46.464389Z',NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO schedule_states VALUES('job.deferred:daily','default','2027-01-02T15:27:00.000000Z','2027-01-02T15:27:27.470644Z',NULL,'2027-01-03T09:00:00.000000Z','job.deferred','0 9 * * *','UTC','[]');
+INSERT INTO schedule_states VALUES('minutely.deferred','default','2027-01-02T15:27:00.000000Z','2027-01-02T15:27:25.657805Z',NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE schedule_occurrences (
     schedule_name  TEXT NOT NULL,
     scheduled_at   TEXT NOT NULL,
@@ -127,7 +127,7 @@ CREATE TABLE schedule_occurrences (
     detail         TEXT, source TEXT NOT NULL DEFAULT 'slot', took_over TEXT, turn TEXT, pending_in TEXT,
     PRIMARY KEY (schedule_name, scheduled_at, namespace)
 ) STRICT, WITHOUT ROWID;
-INSERT INTO schedule_occurrences VALUES('minutely.deferred','2027-01-02T15:13:00.000000Z','default','2027-01-02T15:13:46.464389Z','completed',NULL,'01a2d6f6-c5e1-7011-850d-47c28a10cc79','2027-01-02T15:13:46.480555Z',NULL,NULL,'minutely.deferred','UTC','2027-01-02T15:13:46.464389Z',0,0,NULL,'slot',NULL,'now',NULL);
+INSERT INTO schedule_occurrences VALUES('minutely.deferred','2027-01-02T15:27:00.000000Z','default','2027-01-02T15:27:25.657805Z','completed',NULL,'01a2d703-45dc-743b-9c71-b18a8631898a','2027-01-02T15:27:25.673996Z',NULL,NULL,'minutely.deferred','UTC','2027-01-02T15:27:25.657805Z',0,0,NULL,'slot',NULL,'now',NULL);
 CREATE TABLE blackops_events (
     operation_id TEXT NOT NULL,
     occurred_at  TEXT NOT NULL,
@@ -140,21 +140,21 @@ CREATE TABLE blackops_links (
     operation_id TEXT NOT NULL,
     PRIMARY KEY (ancestor_id, operation_id)
 ) STRICT, WITHOUT ROWID;
-INSERT INTO blackops_links VALUES('01a2d6f6-ca56-7374-9243-6d661e6ef01f','01a2d6f6-cafd-7419-a07e-3e2270b9bd94');
-INSERT INTO blackops_links VALUES('01a2d6f6-cc4c-7046-b1b4-1caf9ad8d5cc','01a2d6f6-cd3d-71fe-a09d-ae2045d71891');
-INSERT INTO blackops_links VALUES('01a2d6f6-cc9a-72f9-807b-dc908bf4c720','01a2d6f6-cd20-7617-8fd4-0c6eb16e1a50');
+INSERT INTO blackops_links VALUES('01a2d703-4998-74d1-8a1f-6b35fbe8409a','01a2d703-4a29-70c4-90ad-656fb9d33160');
+INSERT INTO blackops_links VALUES('01a2d703-4b57-7210-b09d-48c813c87fee','01a2d703-4c02-7476-bea2-16aaf90e9934');
+INSERT INTO blackops_links VALUES('01a2d703-4b9d-717a-9207-8496bc8a9bef','01a2d703-4bea-77b0-ab57-e11046cf654f');
 CREATE TABLE blackops_keys (
     id           TEXT PRIMARY KEY,
     fingerprint  TEXT NOT NULL,
     operation_id TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
-INSERT INTO blackops_keys VALUES('4fca1395-1060-5a17-4474-a382074cc443','21f00b5e-63aa-5b12-4a4e-5b6b5c3559d9','01a2d6f6-c529-72b6-aedd-da9d78eb3119');
+INSERT INTO blackops_keys VALUES('4fca1395-1060-5a17-4474-a382074cc443','21f00b5e-63aa-5b12-4a4e-5b6b5c3559d9','01a2d703-453d-7782-aee5-5b97c2e4bcc0');
 CREATE TABLE blackops_gates (
     id           INTEGER PRIMARY KEY,
     needed_until TEXT,
     starts       TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
-INSERT INTO blackops_gates VALUES(4875238120996992752,NULL,'[[1798902827784269,1],[1798902828397048,1]]');
+INSERT INTO blackops_gates VALUES(4875238120996992752,NULL,'[[1798903646770885,1],[1798903647238848,1]]');
 CREATE TABLE blackops_tickets (
     id       TEXT PRIMARY KEY,
     gate     INTEGER NOT NULL,
@@ -175,7 +175,7 @@ CREATE TABLE blackops_queues (
     started   BLOB NOT NULL,
     PRIMARY KEY (namespace, name)
 ) STRICT;
-INSERT INTO blackops_queues VALUES('default','default','2027-01-02T15:13:47.097034Z',NULL,'[]',X'');
+INSERT INTO blackops_queues VALUES('default','default','2027-01-02T15:27:26.232710Z',NULL,'[]',X'');
 CREATE TABLE blackops_queue_events (
     id          TEXT PRIMARY KEY,
     occurred_at TEXT NOT NULL,
@@ -184,7 +184,7 @@ CREATE TABLE blackops_queue_events (
     event       TEXT NOT NULL,
     limits      TEXT
 ) STRICT, WITHOUT ROWID;
-INSERT INTO blackops_queue_events VALUES('01a2d6f6-c85e-714d-be50-a1b9c65227be','2027-01-02T15:13:47.097034Z','default','default','queue.paused','null');
+INSERT INTO blackops_queue_events VALUES('01a2d703-4819-72de-b36c-944dfd433693','2027-01-02T15:27:26.232710Z','default','default','queue.paused','null');
 CREATE TABLE blackops_history (
     operation_id TEXT NOT NULL,
     number       INTEGER NOT NULL,
@@ -195,19 +195,19 @@ CREATE TABLE blackops_history (
     fact         TEXT NOT NULL,
     PRIMARY KEY (operation_id, number)
 ) STRICT, WITHOUT ROWID;
-INSERT INTO blackops_history VALUES('01a2d6f6-c529-72b6-aedd-da9d78eb3119',0,'2027-01-02T15:13:46.632321Z',1,'step','pass','{"ended":{"ok":"\"open\""}}');
-INSERT INTO blackops_history VALUES('01a2d6f6-c529-72b6-aedd-da9d78eb3119',1,'2027-01-02T15:13:46.648977Z',2,'signal','flow.answer','{"waiting":{"until":null}}');
-INSERT INTO blackops_history VALUES('01a2d6f6-c579-7689-956d-e305ff5a93de',0,'2027-01-02T15:13:46.632321Z',1,'step','pass','{"ended":{"ok":"\"open\""}}');
-INSERT INTO blackops_history VALUES('01a2d6f6-c579-7689-956d-e305ff5a93de',1,'2027-01-02T15:13:46.648977Z',2,'step','pass','{"ended":{"ok":"\"open\""}}');
-INSERT INTO blackops_history VALUES('01a2d6f6-c579-7689-956d-e305ff5a93de',2,'2027-01-02T15:13:46.661183Z',3,'signal','flow.answer','{"waiting":{"until":null}}');
-INSERT INTO blackops_history VALUES('01a2d6f6-c764-73a7-bde8-79ce7d2be3a7',0,'2027-01-02T15:13:46.968676Z',1,'step','pass','{"ended":{"ok":"\"open\""}}');
-INSERT INTO blackops_history VALUES('01a2d6f6-ca56-7374-9243-6d661e6ef01f',0,'2027-01-02T15:13:47.757260Z',1,'step','reserve','{"ended":{"ok":"null"}}');
-INSERT INTO blackops_history VALUES('01a2d6f6-ca56-7374-9243-6d661e6ef01f',1,'2027-01-02T15:13:47.773605Z',2,'call','billing/billing/invoices/create','{"called":{"call":"01a2d6f6-cafd-7419-a07e-3e2270b9bd94","order":"3c2c8e3a-a959-88cd-abb6-43e5ece1f906"}}');
-INSERT INTO blackops_history VALUES('01a2d6f6-ca56-7374-9243-6d661e6ef01f',2,'2027-01-02T15:13:48.356418Z',2,'call','billing/billing/invoices/create','{"ended":{"answered":{"id":"01a2d6f6-cafd-7419-a07e-3e2270b9bd94","status":"failed","outcome":"handler_failed","result":{"application":"{\"BooksClosed\":{\"last\":5}}"}}}}');
-INSERT INTO blackops_history VALUES('01a2d6f6-cc4c-7046-b1b4-1caf9ad8d5cc',0,'2027-01-02T15:13:48.328401Z',1,'step','reserve','{"ended":{"ok":"null"}}');
-INSERT INTO blackops_history VALUES('01a2d6f6-cc4c-7046-b1b4-1caf9ad8d5cc',1,'2027-01-02T15:13:48.389287Z',2,'call','billing/billing/invoices/create','{"called":{"call":"01a2d6f6-cd3d-71fe-a09d-ae2045d71891","order":"de4be2f7-7884-fa30-1459-4ac88cbcc401"}}');
-INSERT INTO blackops_history VALUES('01a2d6f6-cc9a-72f9-807b-dc908bf4c720',0,'2027-01-02T15:13:48.328401Z',1,'call','billing/billing/invoices/remind','{"called":{"call":"01a2d6f6-cd20-7617-8fd4-0c6eb16e1a50","order":"29862bae-45db-fc7a-a3e0-97f131974845"}}');
-INSERT INTO blackops_history VALUES('01a2d6f6-cc9a-72f9-807b-dc908bf4c720',1,'2027-01-02T15:13:48.328401Z',1,'call','billing/billing/invoices/remind','{"ended":{"answered":{"id":"01a2d6f6-cd20-7617-8fd4-0c6eb16e1a50","status":"accepted","outcome":"accepted"}}}');
+INSERT INTO blackops_history VALUES('01a2d703-453d-7782-aee5-5b97c2e4bcc0',0,'2027-01-02T15:27:25.756918Z',1,'step','pass','{"ended":{"ok":"\"open\""}}');
+INSERT INTO blackops_history VALUES('01a2d703-453d-7782-aee5-5b97c2e4bcc0',1,'2027-01-02T15:27:25.776694Z',2,'signal','flow.answer','{"waiting":{"until":null}}');
+INSERT INTO blackops_history VALUES('01a2d703-4591-7073-81b7-f48d7ece17ae',0,'2027-01-02T15:27:25.756918Z',1,'step','pass','{"ended":{"ok":"\"open\""}}');
+INSERT INTO blackops_history VALUES('01a2d703-4591-7073-81b7-f48d7ece17ae',1,'2027-01-02T15:27:25.776694Z',2,'step','pass','{"ended":{"ok":"\"open\""}}');
+INSERT INTO blackops_history VALUES('01a2d703-4591-7073-81b7-f48d7ece17ae',2,'2027-01-02T15:27:25.798938Z',3,'signal','flow.answer','{"waiting":{"until":null}}');
+INSERT INTO blackops_history VALUES('01a2d703-471d-7383-b28a-1bfeb0bdbef1',0,'2027-01-02T15:27:26.098031Z',1,'step','pass','{"ended":{"ok":"\"open\""}}');
+INSERT INTO blackops_history VALUES('01a2d703-4998-74d1-8a1f-6b35fbe8409a',0,'2027-01-02T15:27:26.752468Z',1,'step','reserve','{"ended":{"ok":"null"}}');
+INSERT INTO blackops_history VALUES('01a2d703-4998-74d1-8a1f-6b35fbe8409a',1,'2027-01-02T15:27:26.762014Z',2,'call','billing/billing/invoices/create','{"called":{"call":"01a2d703-4a29-70c4-90ad-656fb9d33160","order":"3c2c8e3a-a959-88cd-abb6-43e5ece1f906"}}');
+INSERT INTO blackops_history VALUES('01a2d703-4998-74d1-8a1f-6b35fbe8409a',2,'2027-01-02T15:27:27.234895Z',2,'call','billing/billing/invoices/create','{"ended":{"answered":{"id":"01a2d703-4a29-70c4-90ad-656fb9d33160","status":"failed","outcome":"handler_failed","result":{"application":"{\"BooksClosed\":{\"last\":5}}"}}}}');
+INSERT INTO blackops_history VALUES('01a2d703-4b57-7210-b09d-48c813c87fee',0,'2027-01-02T15:27:27.211596Z',1,'step','reserve','{"ended":{"ok":"null"}}');
+INSERT INTO blackops_history VALUES('01a2d703-4b57-7210-b09d-48c813c87fee',1,'2027-01-02T15:27:27.234895Z',2,'call','billing/billing/invoices/create','{"called":{"call":"01a2d703-4c02-7476-bea2-16aaf90e9934","order":"de4be2f7-7884-fa30-1459-4ac88cbcc401"}}');
+INSERT INTO blackops_history VALUES('01a2d703-4b9d-717a-9207-8496bc8a9bef',0,'2027-01-02T15:27:27.211596Z',1,'call','billing/billing/invoices/remind','{"called":{"call":"01a2d703-4bea-77b0-ab57-e11046cf654f","order":"29862bae-45db-fc7a-a3e0-97f131974845"}}');
+INSERT INTO blackops_history VALUES('01a2d703-4b9d-717a-9207-8496bc8a9bef',1,'2027-01-02T15:27:27.211596Z',1,'call','billing/billing/invoices/remind','{"ended":{"answered":{"id":"01a2d703-4bea-77b0-ab57-e11046cf654f","status":"accepted","outcome":"accepted"}}}');
 CREATE TABLE blackops_letters (
     id           TEXT PRIMARY KEY,
     operation_id TEXT NOT NULL,
@@ -216,7 +216,7 @@ CREATE TABLE blackops_letters (
     name         TEXT NOT NULL,
     data         TEXT NOT NULL
 ) STRICT;
-INSERT INTO blackops_letters VALUES('01a2d6f6-c8a7-77b1-9399-fe55000a7293','01a2d6f6-c579-7689-956d-e305ff5a93de','2027-01-02T15:13:47.169326Z','signal','flow.answer','{"text":"early"}');
+INSERT INTO blackops_letters VALUES('01a2d703-486c-72f5-a6c6-2223ebeb7cf2','01a2d703-4591-7073-81b7-f48d7ece17ae','2027-01-02T15:27:26.306317Z','signal','flow.answer','{"text":"early"}');
 CREATE TABLE blackops_workers (
     id          TEXT PRIMARY KEY,
     owner       TEXT NOT NULL,
@@ -250,15 +250,15 @@ CREATE TABLE blackops_tallies (
     longest_wait_ms INTEGER NOT NULL,
     PRIMARY KEY (namespace, period, at, queue)
 ) STRICT, WITHOUT ROWID;
-INSERT INTO blackops_tallies VALUES('billing','day','2027-01-02T15:00:00.000000Z','default',0,0,1,1,1,183,183);
-INSERT INTO blackops_tallies VALUES('billing','hour','2027-01-02T15:13:00.000000Z','default',0,0,1,1,1,183,183);
-INSERT INTO blackops_tallies VALUES('billing','week','2027-01-02T14:00:00.000000Z','default',0,0,1,1,1,183,183);
-INSERT INTO blackops_tallies VALUES('default','day','2027-01-02T15:00:00.000000Z','default',2,0,1,7,7,1676,447);
-INSERT INTO blackops_tallies VALUES('default','hour','2027-01-02T15:13:00.000000Z','default',2,0,1,7,7,1676,447);
-INSERT INTO blackops_tallies VALUES('default','week','2027-01-02T14:00:00.000000Z','default',2,0,1,7,7,1676,447);
-INSERT INTO blackops_tallies VALUES('shop','day','2027-01-02T15:00:00.000000Z','default',1,0,1,4,4,744,329);
-INSERT INTO blackops_tallies VALUES('shop','hour','2027-01-02T15:13:00.000000Z','default',1,0,1,4,4,744,329);
-INSERT INTO blackops_tallies VALUES('shop','week','2027-01-02T14:00:00.000000Z','default',1,0,1,4,4,744,329);
+INSERT INTO blackops_tallies VALUES('billing','day','2027-01-02T15:15:00.000000Z','default',0,0,1,1,1,185,185);
+INSERT INTO blackops_tallies VALUES('billing','hour','2027-01-02T15:27:00.000000Z','default',0,0,1,1,1,185,185);
+INSERT INTO blackops_tallies VALUES('billing','week','2027-01-02T14:00:00.000000Z','default',0,0,1,1,1,185,185);
+INSERT INTO blackops_tallies VALUES('default','day','2027-01-02T15:15:00.000000Z','default',2,0,1,7,7,1423,423);
+INSERT INTO blackops_tallies VALUES('default','hour','2027-01-02T15:27:00.000000Z','default',2,0,1,7,7,1423,423);
+INSERT INTO blackops_tallies VALUES('default','week','2027-01-02T14:00:00.000000Z','default',2,0,1,7,7,1423,423);
+INSERT INTO blackops_tallies VALUES('shop','day','2027-01-02T15:15:00.000000Z','default',1,0,1,4,4,554,238);
+INSERT INTO blackops_tallies VALUES('shop','hour','2027-01-02T15:27:00.000000Z','default',1,0,1,4,4,554,238);
+INSERT INTO blackops_tallies VALUES('shop','week','2027-01-02T14:00:00.000000Z','default',1,0,1,4,4,554,238);
 CREATE TABLE blackops_catalog (
     address      TEXT PRIMARY KEY,
     built_at     TEXT NOT NULL,
@@ -267,9 +267,9 @@ CREATE TABLE blackops_catalog (
     policy       TEXT NOT NULL,
     target       TEXT
 ) STRICT, WITHOUT ROWID;
-INSERT INTO blackops_catalog VALUES('billing/billing/credit/check','2027-01-02T15:11:06.381621Z','2027-01-02T15:13:47.464749Z',0,'{"allow":["shop"],"mode":"sync","timeout_ms":3000,"limit":{},"cancel_with_caller":true}','{"operation_type":"credit.check","queue":"default","priority":0,"workflow":false,"gate":null,"retry":{"max_attempts":10,"backoff":{"secs":1,"nanos":0},"max_backoff":{"secs":300,"nanos":0},"timeout":{"secs":3600,"nanos":0}}}');
-INSERT INTO blackops_catalog VALUES('billing/billing/invoices/create','2027-01-02T15:11:06.330606Z','2027-01-02T15:13:47.464749Z',0,'{"allow":["shop"],"mode":"sync","limit":{"rate":{"count":100,"period_ms":1000}},"cancel_with_caller":true}','{"operation_type":"invoice.create","queue":"default","priority":0,"workflow":false,"gate":null,"retry":{"max_attempts":10,"backoff":{"secs":1,"nanos":0},"max_backoff":{"secs":300,"nanos":0},"timeout":{"secs":3600,"nanos":0}}}');
-INSERT INTO blackops_catalog VALUES('billing/billing/invoices/remind','2027-01-02T15:11:06.371651Z','2027-01-02T15:13:47.464749Z',0,'{"allow":["shop"],"mode":"async","limit":{},"cancel_with_caller":true}','{"operation_type":"invoice.remind","queue":"mail","priority":0,"workflow":false,"gate":null,"retry":{"max_attempts":10,"backoff":{"secs":1,"nanos":0},"max_backoff":{"secs":300,"nanos":0},"timeout":{"secs":3600,"nanos":0}}}');
+INSERT INTO blackops_catalog VALUES('billing/billing/credit/check','2027-01-02T15:23:05.947136Z','2027-01-02T15:27:26.558662Z',0,'{"allow":["shop"],"mode":"sync","timeout_ms":3000,"limit":{},"cancel_with_caller":true}','{"operation_type":"credit.check","queue":"default","priority":0,"workflow":false,"gate":null,"retry":{"max_attempts":10,"backoff":{"secs":1,"nanos":0},"max_backoff":{"secs":300,"nanos":0},"timeout":{"secs":3600,"nanos":0}}}');
+INSERT INTO blackops_catalog VALUES('billing/billing/invoices/create','2027-01-02T15:23:05.930587Z','2027-01-02T15:27:26.558662Z',0,'{"allow":["shop"],"mode":"sync","limit":{"rate":{"count":100,"period_ms":1000}},"cancel_with_caller":true}','{"operation_type":"invoice.create","queue":"default","priority":0,"workflow":false,"gate":null,"retry":{"max_attempts":10,"backoff":{"secs":1,"nanos":0},"max_backoff":{"secs":300,"nanos":0},"timeout":{"secs":3600,"nanos":0}}}');
+INSERT INTO blackops_catalog VALUES('billing/billing/invoices/remind','2027-01-02T15:23:05.946264Z','2027-01-02T15:27:26.558662Z',0,'{"allow":["shop"],"mode":"async","limit":{},"cancel_with_caller":true}','{"operation_type":"invoice.remind","queue":"mail","priority":0,"workflow":false,"gate":null,"retry":{"max_attempts":10,"backoff":{"secs":1,"nanos":0},"max_backoff":{"secs":300,"nanos":0},"timeout":{"secs":3600,"nanos":0}}}');
 CREATE TABLE blackops_calls (
     id               TEXT PRIMARY KEY,
     caller_id        TEXT NOT NULL,
@@ -285,9 +285,20 @@ CREATE TABLE blackops_calls (
     mode             TEXT NOT NULL,
     policy           TEXT
 ) STRICT;
-INSERT INTO blackops_calls VALUES('01a2d6f6-cafd-7419-a07e-3e2270b9bd94','01a2d6f6-ca56-7374-9243-6d661e6ef01f','01a2d6f6-ca56-7374-9243-6d661e6ef01f','f3e725eb-bbcc-6a96-dd83-3de2748df792','5a5556b7-c5e4-1461-db2f-4899719c3dbd','2027-01-02T15:13:47.773605Z',NULL,1,'shop','billing','billing/billing/invoices/create','sync','{"allow":["shop"],"mode":"sync","limit":{"rate":{"count":100,"period_ms":1000}},"cancel_with_caller":true}');
-INSERT INTO blackops_calls VALUES('01a2d6f6-cd20-7617-8fd4-0c6eb16e1a50','01a2d6f6-cc9a-72f9-807b-dc908bf4c720','01a2d6f6-cc9a-72f9-807b-dc908bf4c720','8ad40040-097a-c84f-5df7-33b06e0394ce',NULL,'2027-01-02T15:13:48.328401Z',NULL,1,'shop','billing','billing/billing/invoices/remind','async','{"allow":["shop"],"mode":"async","limit":{},"cancel_with_caller":true}');
-INSERT INTO blackops_calls VALUES('01a2d6f6-cd3d-71fe-a09d-ae2045d71891','01a2d6f6-cc4c-7046-b1b4-1caf9ad8d5cc','01a2d6f6-cc4c-7046-b1b4-1caf9ad8d5cc','524a3488-3d42-33c4-8bb8-a636d11fb6ba','0ec3d89c-9601-a1c8-3056-53e2c9bb02ec','2027-01-02T15:13:48.389287Z',NULL,1,'shop','billing','billing/billing/invoices/create','sync','{"allow":["shop"],"mode":"sync","limit":{"rate":{"count":100,"period_ms":1000}},"cancel_with_caller":true}');
+INSERT INTO blackops_calls VALUES('01a2d703-4a29-70c4-90ad-656fb9d33160','01a2d703-4998-74d1-8a1f-6b35fbe8409a','01a2d703-4998-74d1-8a1f-6b35fbe8409a','f3e725eb-bbcc-6a96-dd83-3de2748df792','5a5556b7-c5e4-1461-db2f-4899719c3dbd','2027-01-02T15:27:26.762014Z',NULL,1,'shop','billing','billing/billing/invoices/create','sync','{"allow":["shop"],"mode":"sync","limit":{"rate":{"count":100,"period_ms":1000}},"cancel_with_caller":true}');
+INSERT INTO blackops_calls VALUES('01a2d703-4bea-77b0-ab57-e11046cf654f','01a2d703-4b9d-717a-9207-8496bc8a9bef','01a2d703-4b9d-717a-9207-8496bc8a9bef','8ad40040-097a-c84f-5df7-33b06e0394ce',NULL,'2027-01-02T15:27:27.211596Z',NULL,1,'shop','billing','billing/billing/invoices/remind','async','{"allow":["shop"],"mode":"async","limit":{},"cancel_with_caller":true}');
+INSERT INTO blackops_calls VALUES('01a2d703-4c02-7476-bea2-16aaf90e9934','01a2d703-4b57-7210-b09d-48c813c87fee','01a2d703-4b57-7210-b09d-48c813c87fee','524a3488-3d42-33c4-8bb8-a636d11fb6ba','0ec3d89c-9601-a1c8-3056-53e2c9bb02ec','2027-01-02T15:27:27.234895Z',NULL,1,'shop','billing','billing/billing/invoices/create','sync','{"allow":["shop"],"mode":"sync","limit":{"rate":{"count":100,"period_ms":1000}},"cancel_with_caller":true}');
+CREATE TABLE blackops_callers (
+    call_id        TEXT NOT NULL,
+    operation_id   TEXT NOT NULL,
+    correlation_id TEXT NOT NULL,
+    attached       INTEGER NOT NULL,
+    waits          INTEGER NOT NULL,
+    PRIMARY KEY (call_id, operation_id)
+) STRICT, WITHOUT ROWID;
+INSERT INTO blackops_callers VALUES('01a2d703-4a29-70c4-90ad-656fb9d33160','01a2d703-4998-74d1-8a1f-6b35fbe8409a','01a2d703-4998-74d1-8a1f-6b35fbe8409a',1,1);
+INSERT INTO blackops_callers VALUES('01a2d703-4bea-77b0-ab57-e11046cf654f','01a2d703-4b9d-717a-9207-8496bc8a9bef','01a2d703-4b9d-717a-9207-8496bc8a9bef',1,0);
+INSERT INTO blackops_callers VALUES('01a2d703-4c02-7476-bea2-16aaf90e9934','01a2d703-4b57-7210-b09d-48c813c87fee','01a2d703-4b57-7210-b09d-48c813c87fee',1,1);
 CREATE TABLE blackops_open_calls (
     id                 TEXT PRIMARY KEY,
     gate               INTEGER NOT NULL,
@@ -295,11 +306,10 @@ CREATE TABLE blackops_open_calls (
     requested_at       TEXT NOT NULL,
     deadline_at        TEXT,
     watched            INTEGER NOT NULL,
-    cancel_with_caller INTEGER NOT NULL,
-    callers            TEXT NOT NULL
+    cancel_with_caller INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
-INSERT INTO blackops_open_calls VALUES('01a2d6f6-cd20-7617-8fd4-0c6eb16e1a50',2993229084745707122,8558202359040734096,'2027-01-02T15:13:48.328401Z',NULL,0,1,'{"01a2d6f6-cc9a-72f9-807b-dc908bf4c720":false}');
-INSERT INTO blackops_open_calls VALUES('01a2d6f6-cd3d-71fe-a09d-ae2045d71891',4875238120996992752,4351053264071074268,'2027-01-02T15:13:48.389287Z',NULL,0,1,'{"01a2d6f6-cc4c-7046-b1b4-1caf9ad8d5cc":true}');
+INSERT INTO blackops_open_calls VALUES('01a2d703-4bea-77b0-ab57-e11046cf654f',2993229084745707122,8558202359040734096,'2027-01-02T15:27:27.211596Z',NULL,0,1);
+INSERT INTO blackops_open_calls VALUES('01a2d703-4c02-7476-bea2-16aaf90e9934',4875238120996992752,4351053264071074268,'2027-01-02T15:27:27.234895Z',NULL,0,1);
 CREATE TABLE blackops_call_ends (
     id       TEXT PRIMARY KEY,
     ended_at TEXT NOT NULL,
@@ -308,10 +318,13 @@ CREATE TABLE blackops_call_ends (
     outcome  TEXT NOT NULL,
     result   TEXT
 ) STRICT;
-INSERT INTO blackops_call_ends VALUES('01a2d6f6-cafd-7419-a07e-3e2270b9bd94','2027-01-02T15:13:47.974314Z',NULL,0,'handler_failed','{"application":"{\"BooksClosed\":{\"last\":5}}"}');
-CREATE TABLE blackops_call_stops (
-    id   TEXT PRIMARY KEY,
-    lane INTEGER NOT NULL
+INSERT INTO blackops_call_ends VALUES('01a2d703-4a29-70c4-90ad-656fb9d33160','2027-01-02T15:27:26.965358Z',NULL,0,'handler_failed','{"application":"{\"BooksClosed\":{\"last\":5}}"}');
+CREATE TABLE blackops_chores (
+    kind         TEXT NOT NULL,
+    id           TEXT NOT NULL,
+    operation_id TEXT NOT NULL,
+    lane         INTEGER NOT NULL,
+    PRIMARY KEY (kind, id)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX blackops_attempts_unhappy ON blackops_attempts (state, operation_id)
     WHERE state <> 'completed' AND retry_at IS NULL;
@@ -327,7 +340,7 @@ CREATE INDEX blackops_schedules_ahead ON schedule_states (cursor_at) WHERE cron 
 CREATE INDEX blackops_occurrences_line
     ON schedule_occurrences (state, pending_in, scheduled_at) WHERE pending_in IS NOT NULL;
 CREATE UNIQUE INDEX blackops_calls_key ON blackops_calls (key) WHERE key IS NOT NULL;
-CREATE INDEX blackops_calls_correlation ON blackops_calls (correlation_id);
+CREATE INDEX blackops_callers_correlation ON blackops_callers (correlation_id);
 CREATE INDEX blackops_open_calls_gate ON blackops_open_calls (gate);
 CREATE INDEX blackops_open_calls_deadline ON blackops_open_calls (deadline_at)
     WHERE deadline_at IS NOT NULL;

@@ -52,6 +52,8 @@ on_both_stores!(
     a_rate_refuses_the_excess,
     limits_hold_across_workers_and_come_in_order,
     a_circuit_opens_tries_and_closes,
+    a_purge_does_not_open_a_circuit,
+    a_restriction_stays_until_it_is_removed,
 );
 
 async fn a_caller_must_be_allowed_at_every_level(store: Store) {
@@ -153,4 +155,28 @@ async fn a_circuit_opens_tries_and_closes(store: Store) {
     assert!(!open().await && !open().await);
     teams.shop.advance(seconds(600));
     assert!(open().await, "two calls have timed out");
+}
+
+async fn a_purge_does_not_open_a_circuit(store: Store) {
+    let teams = Teams::serving(store, only!(Fused)).await;
+    for request in ["break", "a", "break"] {
+        teams.shop.advance(seconds(1));
+        teams.call(plan::<Fuse>(request)).await;
+    }
+    let purged = teams.shop.purge(blackops::Retention::new().completed(seconds(0)), false).await;
+    assert_eq!(purged.unwrap().calls, 1);
+    assert_eq!(teams.call(plan::<Fuse>("a")).await, completed("A"));
+}
+
+async fn a_restriction_stays_until_it_is_removed(store: Store) {
+    let teams = Teams::serving(store, only!(Layered)).await;
+    let mail = teams.other("mail").await;
+    let told =
+        async || finish(&mail, &dial(&mail, plan::<Layers>("a").waits(false)).await).await.unwrap();
+    assert!(teams.billing.remove_restriction(Layers::ADDRESS).await.is_err());
+    teams.billing.remove_restriction("billing/layers").await.unwrap();
+    assert_eq!(told().await, "RejectedForbidden");
+    teams.billing.remove_restriction("billing/layers/a").await.unwrap();
+    teams.serve().await;
+    assert_eq!(told().await, ACCEPTED);
 }

@@ -17,6 +17,15 @@ handlers! {
 
 workflows! {
     #[workflow]
+    #[operation("stop.two_waits")]
+    fn TwoWaits(_, flow, _: ()) -> [String; 2] {
+        let id = flow.call::<Stop>("a".into()).accepted().await?.service_call_id;
+        let waits = (flow.wait_for_call::<Stop>(id), flow.uncancellable().wait_for_call::<Stop>(id));
+        let (plain, shielded) = blackops::workflow::join(waits.0, waits.1).await;
+        Ok([told(plain), told(shielded)])
+    }
+
+    #[workflow]
     #[operation("stop.by_id")]
     fn ById(_, flow, id: CallId) -> String {
         Ok(told(flow.cancel_call(id).await))
@@ -30,6 +39,7 @@ workflows! {
 }
 
 on_both_stores!(
+    a_wait_that_cannot_be_cancelled_keeps_the_call,
     cancelling_the_caller_cancels_the_call,
     a_running_handler_is_stopped,
     a_handler_that_waits_to_retry_never_runs_again,
@@ -64,13 +74,35 @@ async fn a_running_handler_is_stopped(store: Store) {
 
 async fn a_handler_that_waits_to_retry_never_runs_again(store: Store) {
     let teams = Teams::serving(store, only!(Plain)).await;
-    teams.dial(plan::<Stop>("flaky")).await;
+    // More than a worker stops at once.
+    for _ in 0..70 {
+        teams.shop.start::<Dial>(plan::<Stop>("flaky")).await.unwrap();
+    }
+    teams.shop.run_worker().await.unwrap();
     teams.serve().await;
-    let call = teams.billing.cancel_service_call(teams.last().await.service_call_id).await.unwrap();
+    for call in teams.calls().await {
+        teams.billing.cancel_service_call(call.service_call_id).await.unwrap();
+    }
     teams.shop.advance(seconds(5));
     teams.serve().await;
-    assert_eq!(state(&teams.billing, call.operation_id.unwrap()).await, State::Cancelled);
-    assert_eq!(teams.probe.notes(), ["flaky"]);
+    assert_eq!(
+        state(&teams.billing, teams.last().await.operation_id.unwrap()).await,
+        State::Cancelled
+    );
+    assert_eq!(teams.probe.notes().len(), 70);
+}
+
+async fn a_wait_that_cannot_be_cancelled_keeps_the_call(store: Store) {
+    let teams = Teams::start(store, only!(TwoWaits), only!(Plain)).await;
+    let run = teams.shop.start::<TwoWaits>(()).await.unwrap();
+    teams.shop.run_worker().await.unwrap();
+    teams.shop.cancel(run.id()).await.unwrap();
+    teams.shop.run_worker().await.unwrap();
+    teams.serve().await;
+    assert_eq!(
+        finish(&teams.shop, &run).await.unwrap(),
+        ["Cancelled", "completed completed \"A\""]
+    );
 }
 
 async fn the_catalog_can_let_a_call_go_on(store: Store) {

@@ -6,13 +6,21 @@ use blackops::{Retention, RuntimeError};
 
 use super::teams::{Teams, calls, completed, dial, plan};
 use crate::support::{Store, minutes};
-use crate::workflow::probe::Go;
+use crate::workflow::probe::{Go, finish};
 
 handlers! {
     Clerk "log.clerk" serves Log("log" / "a" / "b") { allow = ["shop", "ads"] };
 }
 
 workflows! {
+    #[workflow]
+    #[operation("log.attaching")]
+    fn Attaching(_, flow, _: ()) -> String {
+        let reply = flow.call::<Log>("a".into()).idempotency_key("k").accepted().await?;
+        flow.signal::<Go>().await?;
+        Ok(flow.wait_for_call::<Log>(reply.service_call_id).await?.response)
+    }
+
     #[workflow]
     #[scheduled_by(name = "log.hourly", cron = "0 * * * *")]
     fn Hourly(_, flow, _: ()) -> () {
@@ -28,6 +36,7 @@ workflows! {
 }
 
 on_both_stores!(
+    a_run_that_attaches_finds_the_call_and_keeps_it,
     only_the_two_namespaces_see_a_call,
     calls_are_listed_by_status_in_pages,
     one_correlation_id_leads_from_a_slot_to_the_handler,
@@ -121,4 +130,18 @@ async fn the_caller_purges_a_call_once_nothing_needs_it(store: Store) {
     assert_eq!(teams.shop.purge(retention.keys(minutes(10)), false).await.unwrap().calls, 1);
     assert_eq!(teams.standing().await, ["completed completed", "accepted accepted"]);
     assert_eq!(teams.call(plan::<Log>("other").key("k")).await, completed("OTHER"));
+}
+
+async fn a_run_that_attaches_finds_the_call_and_keeps_it(store: Store) {
+    let teams = Teams::start(store, only!(Attaching), only!(Clerk)).await;
+    teams.call(plan::<Log>("a").key("k")).await;
+    let run = teams.shop.start::<Attaching>(()).await.unwrap();
+    teams.shop.run_worker().await.unwrap();
+    let found = teams.shop.service_calls(CallFilter::new().correlation_id(run.id()), 5).await;
+    assert_eq!(found.unwrap().calls.len(), 1);
+    let everything = Retention::new().completed(minutes(0)).keys(minutes(0));
+    assert_eq!(teams.shop.purge(everything, false).await.unwrap().calls, 0);
+    teams.shop.signal(run.id(), Go).await.unwrap();
+    assert_eq!(finish(&teams.shop, &run).await, Ok("A".into()));
+    assert_eq!(teams.shop.purge(everything, false).await.unwrap().calls, 1);
 }

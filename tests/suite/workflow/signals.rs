@@ -6,8 +6,8 @@ use blackops::{RuntimeError, State};
 use futures_util::future::try_join_all;
 
 use super::probe::{Go, Ping, Probe, finish, waiting_for};
-use crate::queue::desk::{Desk, assert_refused, job, reaches, state};
-use crate::support::{Store, bounded, minutes, seconds};
+use crate::queue::desk::{Desk, assert_refused, job, reaches};
+use crate::support::{Store, bounded, minutes};
 
 jobs! {
     #[operation("flow.signals.job")]
@@ -158,9 +158,11 @@ async fn a_signal_that_commits_after_the_suspension_is_not_slept_through() {
             app.signal(run.id(), Ping(1)).within(&mut tx).await.unwrap();
             probe.open("busy");
             reaches(&app, run.id(), State::Waiting).await;
+            // The open transaction holds up neither another sender nor the worker that it wakes.
+            app.signal(run.id(), Go).await.unwrap();
+            app.worker().until_idle().start().await.unwrap();
             tx.commit().await.unwrap();
         });
-        app.advance(seconds(1));
         assert_eq!(run.outcome().await.unwrap(), Ok(1));
     })
     .await;
@@ -174,10 +176,6 @@ async fn no_wake_is_lost_among_many(store: Store) {
         let run = app.start::<Collect>(10).await?;
         for number in 0..10 {
             app.signal(run.id(), Ping(number)).await?;
-        }
-        // A run that met a sender as it came to suspend looks again a moment later.
-        while !state(&app, run.id()).await.has_ended() {
-            app.advance(seconds(1) / 100);
         }
         run.outcome().await
     };

@@ -25,7 +25,16 @@ CREATE TABLE blackops.calls (
     policy           text
 );
 CREATE UNIQUE INDEX calls_key ON blackops.calls (key) WHERE key IS NOT NULL;
-CREATE INDEX calls_correlation ON blackops.calls (correlation_id);
+
+CREATE TABLE blackops.callers (
+    call_id        uuid NOT NULL,
+    operation_id   uuid NOT NULL,
+    correlation_id uuid NOT NULL,
+    attached       boolean NOT NULL,
+    waits          boolean NOT NULL,
+    PRIMARY KEY (call_id, operation_id)
+);
+CREATE INDEX callers_correlation ON blackops.callers (correlation_id);
 
 CREATE TABLE blackops.open_calls (
     id                 uuid PRIMARY KEY,
@@ -34,8 +43,7 @@ CREATE TABLE blackops.open_calls (
     requested_at       timestamptz NOT NULL,
     deadline_at        timestamptz,
     watched            boolean NOT NULL,
-    cancel_with_caller boolean NOT NULL,
-    callers            text NOT NULL
+    cancel_with_caller boolean NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);
 CREATE INDEX open_calls_gate ON blackops.open_calls (gate);
 CREATE INDEX open_calls_deadline ON blackops.open_calls (deadline_at) WHERE deadline_at IS NOT NULL;
@@ -51,8 +59,10 @@ CREATE TABLE blackops.call_ends (
 );
 CREATE INDEX call_ends_circuit ON blackops.call_ends (gate, ended_at, id) WHERE gate IS NOT NULL;
 
--- Handlers whose call has ended without them, for a worker of their namespace to cancel.
-CREATE TABLE blackops.call_stops (
-    id   uuid PRIMARY KEY,
-    lane bigint NOT NULL
-);
+CREATE TABLE blackops.chores (
+    id           uuid NOT NULL,
+    operation_id uuid NOT NULL,
+    lane         bigint NOT NULL,
+    kind         text NOT NULL,
+    PRIMARY KEY (kind, id)
+) WITH (vacuum_truncate = false);

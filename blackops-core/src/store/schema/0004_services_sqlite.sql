@@ -23,7 +23,16 @@ CREATE TABLE blackops.calls (
     policy           TEXT
 ) STRICT;
 CREATE UNIQUE INDEX blackops_calls_key ON blackops.calls (key) WHERE key IS NOT NULL;
-CREATE INDEX blackops_calls_correlation ON blackops.calls (correlation_id);
+
+CREATE TABLE blackops.callers (
+    call_id        TEXT NOT NULL,
+    operation_id   TEXT NOT NULL,
+    correlation_id TEXT NOT NULL,
+    attached       INTEGER NOT NULL,
+    waits          INTEGER NOT NULL,
+    PRIMARY KEY (call_id, operation_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX blackops_callers_correlation ON blackops.callers (correlation_id);
 
 CREATE TABLE blackops.open_calls (
     id                 TEXT PRIMARY KEY,
@@ -32,8 +41,7 @@ CREATE TABLE blackops.open_calls (
     requested_at       TEXT NOT NULL,
     deadline_at        TEXT,
     watched            INTEGER NOT NULL,
-    cancel_with_caller INTEGER NOT NULL,
-    callers            TEXT NOT NULL
+    cancel_with_caller INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX blackops_open_calls_gate ON blackops.open_calls (gate);
 CREATE INDEX blackops_open_calls_deadline ON blackops.open_calls (deadline_at)
@@ -50,7 +58,10 @@ CREATE TABLE blackops.call_ends (
 CREATE INDEX blackops_call_ends_circuit ON blackops.call_ends (gate, ended_at, id)
     WHERE gate IS NOT NULL;
 
-CREATE TABLE blackops.call_stops (
-    id   TEXT PRIMARY KEY,
-    lane INTEGER NOT NULL
+CREATE TABLE blackops.chores (
+    kind         TEXT NOT NULL,
+    id           TEXT NOT NULL,
+    operation_id TEXT NOT NULL,
+    lane         INTEGER NOT NULL,
+    PRIMARY KEY (kind, id)
 ) STRICT, WITHOUT ROWID;
