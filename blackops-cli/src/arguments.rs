@@ -280,10 +280,12 @@ pub(crate) fn parse(binary: Binary) -> Result<Cli, ExitCode> {
 
 /// An argument in the wrong place may be an address or a value, so only plain words are echoed.
 fn hide_data(error: &mut clap::Error) {
+    let is_data = |text: &str| {
+        text.len() > 80 || text.contains(|c: char| c.is_control() || "/@{[\"=".contains(c))
+    };
     for kind in [ContextKind::InvalidArg, ContextKind::InvalidSubcommand, ContextKind::InvalidValue]
     {
-        if matches!(error.get(kind), Some(ContextValue::String(text)) if text.contains(['/', '@', '{', '[', '"', '=']))
-        {
+        if matches!(error.get(kind), Some(ContextValue::String(text)) if is_data(text)) {
             error.insert(kind, ContextValue::String("…".into()));
             error.remove(ContextKind::Suggested);
         }

@@ -1,6 +1,6 @@
 //! The manifest: what an application holds, and where its binary is.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use blackops_core::app::registry::Registry;
@@ -12,6 +12,9 @@ use sha2::{Digest, Sha256};
 use crate::failure::Failure;
 
 const SCHEMA_VERSION: u32 = 1;
+
+/// Room for over 50,000 operations. A longer file is something else.
+const MAX_BYTES: u64 = 64 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -120,7 +123,10 @@ impl Manifest {
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self, Failure> {
-        let bytes = std::fs::read(path).map_err(|error| match error.kind() {
+        let mut bytes = Vec::new();
+        let read =
+            std::fs::File::open(path).and_then(|it| it.take(MAX_BYTES).read_to_end(&mut bytes));
+        read.map_err(|error| match error.kind() {
             std::io::ErrorKind::NotFound => unusable(path, "is missing"),
             _ => unusable(path, &format!("could not be read ({error})")),
         })?;

@@ -1,5 +1,6 @@
 //! The Cargo project around a command, and the database that it means.
 
+use std::env::VarError;
 use std::path::{Path, PathBuf};
 
 use blackops_core::store::Database;
@@ -40,11 +41,16 @@ impl Global {
     }
 
     pub(crate) fn database(&self) -> Result<Database, Failure> {
-        let variable = |name| std::env::var(name).ok().filter(|url| !url.trim().is_empty());
-        let url = self.database_url.clone();
-        match url
-            .or_else(|| ["BLACKOPS_DATABASE_URL", "DATABASE_URL"].into_iter().find_map(variable))
-        {
+        let variable = |name| match std::env::var(name) {
+            // Passing over it would send the work to another database.
+            Err(VarError::NotUnicode(_)) => {
+                Some(Err(Failure::Configuration(format!("{name} is not UTF-8"))))
+            }
+            url => url.ok().filter(|url| !url.trim().is_empty()).map(Ok),
+        };
+        let from_environment =
+            || ["BLACKOPS_DATABASE_URL", "DATABASE_URL"].into_iter().find_map(variable);
+        match self.database_url.clone().map(Ok).or_else(from_environment).transpose()? {
             Some(url) => Ok(Database::from_url(&url)?),
             None => self
                 .project_root()

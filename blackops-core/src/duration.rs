@@ -9,7 +9,13 @@ pub const MAX_DURATION: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60)
 
 /// Reads a duration such as `30s`, `1h 30m` or `250ms`.
 pub fn parse_duration(text: &str) -> Result<Duration, Mistake> {
-    match humantime::parse_duration(text) {
+    if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+        return Err(Mistake::new(
+            format!("the `M` in the duration {} could mean minutes or months", quoted(text)),
+            "write `5m` for minutes, or `5months`",
+        ));
+    }
+    match humantime::parse_duration(&text.to_ascii_lowercase()) {
         Ok(duration) if duration <= MAX_DURATION => Ok(duration),
         Ok(_) => Err(Mistake::new(
             format!("the duration {} is too long", quoted(text)),

@@ -54,6 +54,8 @@ pub mod operator;
 mod panics;
 #[cfg(feature = "runtime")]
 pub mod progress;
+#[cfg(all(feature = "runtime", any(test, feature = "properties")))]
+pub mod properties;
 #[cfg(feature = "runtime")]
 pub mod rules;
 #[cfg(feature = "runtime")]
@@ -72,6 +74,8 @@ mod sync;
 pub mod task;
 #[cfg(feature = "runtime")]
 pub mod testing;
+#[cfg(feature = "runtime")]
+pub mod time;
 #[cfg(feature = "runtime")]
 pub mod trace;
 #[cfg(feature = "runtime")]

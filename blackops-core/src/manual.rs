@@ -57,7 +57,6 @@ impl Entry {
     #[doc(hidden)]
     pub fn parse_value(&self, json: Option<&str>) -> Fallible<AnyValue> {
         let definition = &self.definition;
-        let problem = format!("does not fit `{}`", definition.name);
         match (json, definition.schedule) {
             (None, Some(schedule)) => Ok((schedule.value)()),
             (None, None) => {
@@ -69,11 +68,7 @@ impl Entry {
                 })
             }
             (Some(json), _) => {
-                codec::check_size("value", json)?;
-                (definition.decode)(json).map_err(|error| match error.is_data() {
-                    true => codec::refusal("value", &problem, &error),
-                    false => codec::refusal("value", "is not JSON", &error),
-                })
+                codec::read_typed(json, &format!("`{}`", definition.name), definition.decode)
             }
         }
     }

@@ -13,5 +13,6 @@ mod schedule;
 #[macro_use]
 mod workflow;
 
+mod input;
 mod production;
 mod service;

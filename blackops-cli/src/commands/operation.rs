@@ -1,6 +1,7 @@
 //! `operation list` and `operation run`.
 
 use std::io::Read;
+use std::path::Path;
 
 use blackops_core::app::App;
 use blackops_core::codec::MAX_JSON_BYTES;
@@ -51,6 +52,20 @@ pub(super) fn read_value(argument: String) -> Result<String, Failure> {
     let (name, source): (_, std::io::Result<Box<dyn Read>>) = match argument.strip_prefix('@') {
         None if argument != "-" => return Ok(argument),
         None | Some("-") => ("standard input", Ok(Box::new(std::io::stdin()))),
+        Some("") => {
+            return Err(Failure::Configuration(
+                "write the file's name straight after the `@`".into(),
+            ));
+        }
+        Some(path) if path.starts_with("~/") => {
+            let message = "a shell does not expand a `~` after `@`; write `@$HOME/…`";
+            return Err(Failure::Configuration(message.into()));
+        }
+        Some(path) if path.starts_with(['{', '[', '"']) && !Path::new(path).exists() => {
+            return Err(Failure::Configuration(
+                "`@` is for a file; leave it out before JSON".into(),
+            ));
+        }
         Some(path) => (path, std::fs::File::open(path).map(|file| Box::new(file) as _)),
     };
     // Windows saves text with a byte order mark, and often as UTF-16.

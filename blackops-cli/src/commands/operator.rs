@@ -1,7 +1,6 @@
 //! `operation search`, `cancel` and `retry`.
 
 use blackops_core::app::App;
-use blackops_core::duration::parse_duration;
 use blackops_core::id::OperationId;
 use blackops_core::mistake::{Mistake, quoted};
 use blackops_core::operator::{Filter, Page};
@@ -12,7 +11,6 @@ use clap::Args;
 use serde_json::json;
 
 use super::Session;
-use super::calendar::parse_time;
 use crate::bar::with_bar;
 use crate::failure::Exit;
 use crate::output::{cell, counts, seconds, table};
@@ -73,11 +71,7 @@ pub(crate) struct Retry {
 }
 
 fn parse_moment(text: &str) -> Result<DateTime<Utc>, Mistake> {
-    parse_moment_at(text, Utc::now())
-}
-
-pub(crate) fn parse_moment_at(text: &str, now: DateTime<Utc>) -> Result<DateTime<Utc>, Mistake> {
-    parse_duration(text).map(|ago| now - ago).or_else(|_| parse_time(text))
+    blackops_core::time::parse_moment(text, Utc::now())
 }
 
 pub(crate) fn parse_state(text: &str) -> Result<State, Mistake> {

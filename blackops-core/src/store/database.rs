@@ -9,6 +9,7 @@ use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, PgPool, SqlitePool};
 
+use super::url::{self, in_memory};
 use crate::clock::Clock;
 use crate::error::{Fallible, RuntimeError};
 use crate::mistake::quoted;
@@ -66,26 +67,9 @@ impl Database {
     ///
     /// If the address has another form, or names a SQLite database in memory.
     pub fn from_url(url: &str) -> Result<Self, RuntimeError> {
-        let url = url.trim();
-        match url.split_once(':') {
-            Some(("postgres" | "postgresql", rest)) if rest.starts_with("//") => {
-                check_reserved_characters(&rest[2..])?;
-                // The parser's own message may quote the address.
-                Self::postgres(url.parse().map_err(|_| malformed("its host, port or options"))?)
-            }
-            Some(("sqlite", rest)) => {
-                let options: SqliteConnectOptions =
-                    url.parse().map_err(|_| malformed("its options"))?;
-                match rest.contains("mode=memory") {
-                    true => Err(in_memory()),
-                    false => Self::sqlite_file(&options),
-                }
-            }
-            _ => Err(RuntimeError::Configuration(
-                "the database address must start with `postgres://` or `sqlite:`, as in \
-                 `postgres://user:password@host/app` or `sqlite:data/app.db`"
-                    .into(),
-            )),
+        match url::read(url)? {
+            url::Url::Postgres(options) => Self::postgres(*options),
+            url::Url::Sqlite(options) => Self::sqlite_file(&options),
         }
     }
 
@@ -149,7 +133,8 @@ impl Database {
     }
 
     fn new(address: Address) -> Self {
-        let notifications = std::env::var("BLACKOPS_NOTIFICATIONS").as_deref() != Ok("off");
+        let setting = std::env::var("BLACKOPS_NOTIFICATIONS").unwrap_or_default().to_lowercase();
+        let notifications = !["off", "false", "no", "0"].contains(&setting.trim());
         // This is how sqlx itself is told of such a pooler, so one address serves both.
         let pooled = matches!(&address, Address::Postgres(options)
             if option(options, "statement-cache-capacity").as_deref() == Some("0"));
@@ -235,28 +220,6 @@ fn option(options: &PgConnectOptions, name: &str) -> Option<String> {
     // Rebuilding panics on some user and host names.
     let address = options.clone().username("user").socket("/").to_url_lossy();
     address.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into())
-}
-
-fn in_memory() -> RuntimeError {
-    RuntimeError::Configuration("a SQLite database must be a file, or a crash would lose it".into())
-}
-
-/// An unescaped `/`, `?` or `#` in a password would turn the rest of it into a host or database
-/// name, and those are printed.
-fn check_reserved_characters(after_scheme: &str) -> Fallible<()> {
-    let Some(end) = after_scheme.find(['/', '?', '#']) else { return Ok(()) };
-    let (authority, rest) = after_scheme.split_at(end);
-    let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
-    let keys = query.split('&').filter_map(|pair| pair.split('=').next());
-    let misplaced = [path].into_iter().chain(keys).any(|part| part.contains('@'));
-    if misplaced && authority.contains(':') { Err(malformed("its password")) } else { Ok(()) }
-}
-
-fn malformed(part: &str) -> RuntimeError {
-    RuntimeError::Configuration(format!(
-        "the database address could not be read; check {part}. In a password, write `/` as `%2F`, \
-         `?` as `%3F`, `#` as `%23` and `%` as `%25`"
-    ))
 }
 
 impl fmt::Display for Database {

@@ -15,7 +15,8 @@ impl From<sqlx::Error> for RuntimeError {
         let cause = match &error {
             // These classes quote the role or the data that they refuse.
             sqlx::Error::Database(_) if code.len() == 5 && code.starts_with("28") => {
-                "the server refused the user or password".into()
+                "the server refused the user or password; in an address, a password's `%` is `%25`"
+                    .into()
             }
             sqlx::Error::Database(_)
                 if code == SQLITE_TOOBIG

@@ -31,7 +31,7 @@ impl Member {
         Self { id, claim: 1, attempt: 1, suspect: false, due_at: None }
     }
 
-    pub(super) fn pack_all(members: &[Self]) -> Vec<u8> {
+    pub(crate) fn pack_all(members: &[Self]) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(members.len() * Self::SIZE);
         for member in members {
             bytes.extend(member.id.0.as_bytes());
@@ -42,7 +42,7 @@ impl Member {
         bytes
     }
 
-    pub(super) fn unpack_all(bytes: &[u8]) -> Vec<Self> {
+    pub(crate) fn unpack_all(bytes: &[u8]) -> Vec<Self> {
         bytes.as_chunks().0.iter().map(Self::unpack).collect()
     }
 

@@ -36,6 +36,7 @@ mod tallies;
 mod transaction;
 mod turns;
 pub(crate) mod unfinished;
+mod url;
 pub(crate) mod vitals;
 pub(crate) mod wake;
 pub(crate) mod workers;
@@ -53,6 +54,8 @@ pub use self::queues::QueueEvent;
 pub(crate) use self::savepoint::Savepoint;
 pub use self::transaction::Connection;
 pub(crate) use self::transaction::Tx;
+#[cfg(any(test, feature = "properties"))]
+pub(crate) use self::url::TEXT_OPTIONS;
 pub use self::workers::WorkerInfo;
 use crate::clock::Clock;
 use crate::engine;

@@ -51,11 +51,9 @@ impl SignalRegistration {
 
     pub const fn of<S: Signal>() -> Self {
         let normalize = |json: &str| {
-            let signal = serde_json::from_str::<S>(json);
-            codec::encode(
-                "signal",
-                &signal.map_err(|it| codec::refusal("value", "does not fit the signal", &it))?,
-            )
+            let signal =
+                codec::read_typed(json, "the signal", |json| serde_json::from_str::<S>(json));
+            codec::encode("signal", &signal?)
         };
         Self { name: S::NAME, normalize }
     }

@@ -2,11 +2,12 @@
 
 use blackops_core::app::App;
 use blackops_core::scheduler::{Backfilled, SlotReason};
+use blackops_core::time::parse_schedule_time;
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Session, schedule_time, scheduler};
+use super::{Session, scheduler};
 use crate::arguments::TimingArgs;
 use crate::failure::Exit;
 use crate::output::seconds;
@@ -65,7 +66,7 @@ pub(super) async fn backfill(session: &Session, app: App, settings: Backfill) ->
     }
 
     let Backfill { name, from, to, dry_run, timing } = settings;
-    let (from, to) = (schedule_time(&from)?, schedule_time(&to)?);
+    let (from, to) = (parse_schedule_time(&from)?, parse_schedule_time(&to)?);
     let backfill =
         scheduler(session, app, &timing).await?.backfill(name, from, to).dry_run(dry_run);
     let done = Signals::listen().await?.supervise(backfill.start()).await?;

@@ -3,10 +3,11 @@
 use blackops_core::app::App;
 use blackops_core::context::SlotSource;
 use blackops_core::scheduler::ScheduleSummary;
+use blackops_core::time::parse_schedule_time;
 use clap::Args;
 use serde_json::json;
 
-use super::{Session, schedule_time};
+use super::Session;
 use crate::failure::Exit;
 use crate::output::{cell, seconds, table};
 
@@ -72,7 +73,7 @@ pub(super) async fn history(session: &Session, app: App, name: &str, limit: u32)
 }
 
 pub(super) async fn explain(session: &Session, app: App, name: &str, at: Option<&str>) -> Exit {
-    let at = at.map(schedule_time).transpose()?;
+    let at = at.map(parse_schedule_time).transpose()?;
     let explanation = session.connect(app).await?.explain_schedule(name, at).await?;
     session.output.ok(&explanation, || &explanation.sentence)
 }

@@ -6,14 +6,12 @@ mod edit;
 mod look;
 
 use blackops_core::app::App;
-use blackops_core::mistake::{Mistake, quoted};
-use blackops_core::scheduler::{ScheduleTime, Scheduler};
-use chrono::{NaiveDate, NaiveDateTime};
+use blackops_core::scheduler::Scheduler;
 use clap::Subcommand;
 
 pub(super) use self::look::summary;
 use super::Session;
-use super::calendar::{self, parse_time};
+use super::calendar;
 use crate::arguments::{Next, TimingArgs};
 use crate::failure::{Exit, Failure};
 use crate::output::counts;
@@ -114,21 +112,4 @@ async fn once(session: &Session, app: App, timing: &TimingArgs) -> Exit {
 async fn scheduler(session: &Session, app: App, timing: &TimingArgs) -> Result<Scheduler, Failure> {
     let timing = timing.timing()?;
     Ok(session.connect(app).await?.scheduler().lease(timing.lease).grace(timing.grace))
-}
-
-/// A schedule has a zone, so here a time needs no offset.
-pub(crate) fn schedule_time(text: &str) -> Result<ScheduleTime, Mistake> {
-    let plain = text.trim().replacen(' ', "T", 1);
-    let local = |form| NaiveDateTime::parse_from_str(&plain, form).map(ScheduleTime::Local).ok();
-    let time = parse_time(text).ok().map(ScheduleTime::Instant);
-    time.or_else(|| local("%Y-%m-%dT%H:%M"))
-        .or_else(|| local("%Y-%m-%dT%H:%M:%S%.f"))
-        .or_else(|| plain.parse::<NaiveDate>().ok().map(ScheduleTime::Day))
-        .ok_or_else(|| {
-            Mistake::new(
-                format!("invalid time {}", quoted(text)),
-                "write `2027-01-02` or `2027-01-02 09:00` for the schedule's zone, or add an offset: \
-                 `2027-01-02T09:00Z`",
-            )
-        })
 }

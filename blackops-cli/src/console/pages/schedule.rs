@@ -3,10 +3,10 @@
 use axum::extract::Path;
 use blackops_core::error::RuntimeError;
 use blackops_core::scheduler::{Explanation, ScheduleStatus, ScheduleSummary};
+use blackops_core::time::parse_schedule_time;
 use maud::{Markup, html};
 
 use super::schedules::controls;
-use crate::commands::schedule::schedule_time;
 use crate::console::page::{Answer, Page, Problem};
 use crate::console::parts::slots::{legend, sentence, slot_badge, slot_tone, strip};
 use crate::console::parts::text::{duration, relative, words};
@@ -68,7 +68,7 @@ pub(crate) async fn show(visit: Visit, Path(name): Path<String>) -> Answer {
 }
 
 async fn explain(visit: &Visit, name: &str, at: &str) -> Answer<Explanation> {
-    Ok(visit.runtime().explain_schedule(name, Some(schedule_time(at)?)).await?)
+    Ok(visit.runtime().explain_schedule(name, Some(parse_schedule_time(at)?)).await?)
 }
 
 fn trouble(visit: &Visit, it: &ScheduleSummary) -> Markup {

@@ -1,11 +1,11 @@
 //! A search from the address, and its results.
 
 use blackops_core::operator::{Filter, Listed, Listing};
+use blackops_core::time::parse_moment;
 use maud::{Markup, html};
 
 use super::text::{between, words};
 use super::{ago, badge, moment, or_dash, short_id, table};
-use crate::commands::operator::parse_moment_at;
 use crate::console::page::Answer;
 use crate::console::slow::PATIENCE;
 use crate::console::visit::Visit;
@@ -14,7 +14,7 @@ const PAGE: usize = 50;
 
 /// Narrows `filter` by the parameters, which mean what the options of `operation search` do.
 pub(crate) async fn search(visit: &Visit, filter: Filter) -> Answer<Listing> {
-    let time = |name| visit.get(name).map(|text| parse_moment_at(text, visit.now)).transpose();
+    let time = |name| visit.get(name).map(|text| parse_moment(text, visit.now)).transpose();
     let filter = filter.since(time("since")?).until(time("until")?);
     let filter = filter.before(visit.get("before").map(str::parse).transpose()?);
     let filter = visit.get("type").into_iter().fold(filter, Filter::operation_type);

@@ -1,5 +1,8 @@
 //! Values and outcomes as JSON text.
 
+mod bounded;
+mod typed;
+
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -7,6 +10,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use self::bounded::Stop;
+#[cfg(any(test, feature = "properties"))]
+pub(crate) use self::bounded::depth;
+pub(crate) use self::typed::read_typed;
 use crate::error::{Fallible, RuntimeError};
 use crate::finite::is_finite;
 
@@ -20,43 +27,20 @@ const MAX_DIAGNOSTIC_BYTES: usize = 16 << 10;
 
 /// Encodes a value or outcome, and makes sure that it can be read back.
 pub(crate) fn encode<T: Serialize + DeserializeOwned>(noun: &str, data: &T) -> Fallible<String> {
-    let json =
-        serde_json::to_string(data).map_err(|error| refusal(noun, "has no JSON form", &error))?;
-    check_size(noun, &json)?;
+    let json = bounded::to_string(data).map_err(|stop| match stop {
+        Stop::TooLarge => too_large(noun),
+        Stop::TooDeep => too_deep(noun),
+        Stop::Refused(error) => refusal(noun, "has no JSON form", &error),
+    })?;
     // serde_json writes NaN and the infinities as `null`, which may well read back as something.
     if json.contains("null") && !is_finite(data) {
         return Err(RuntimeError::Input(format!(
             "the {noun} holds NaN or an infinity, which JSON cannot"
         )));
     }
-    check_depth(noun, &json)?;
     serde_json::from_str::<T>(&json)
         .map_err(|error| refusal(noun, "could not be read back from its JSON", &error))?;
     Ok(json)
-}
-
-/// serde_json has a limit of its own, but does not count inside parts that it passes over.
-fn check_depth(noun: &str, json: &str) -> Fallible<()> {
-    if json.bytes().filter(|byte| b"[{".contains(byte)).count() <= MAX_DEPTH {
-        return Ok(());
-    }
-    let (mut depth, mut in_string, mut escaped) = (0, false, false);
-    for byte in json.bytes() {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = true,
-            b'"' => in_string = !in_string,
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth -= 1,
-            _ => {}
-        }
-        if depth > MAX_DEPTH {
-            return Err(RuntimeError::Input(format!(
-                "the {noun} is nested deeper than the limit of {MAX_DEPTH} levels"
-            )));
-        }
-    }
-    Ok(())
 }
 
 /// The same text for the same value, whatever order a map gave its entries in.
@@ -77,20 +61,24 @@ pub(crate) fn canonical(json: &str) -> String {
     sorted.unwrap_or_else(|_| json.into())
 }
 
-pub(crate) fn check_size(noun: &str, json: &str) -> Fallible<()> {
-    if json.len() <= MAX_JSON_BYTES {
-        return Ok(());
-    }
-    Err(RuntimeError::Input(format!(
+fn too_large(noun: &str) -> RuntimeError {
+    RuntimeError::Input(format!(
         "the {noun} is over the limit of {} MiB of JSON; store the data elsewhere and refer to it",
         MAX_JSON_BYTES >> 20
-    )))
+    ))
+}
+
+fn too_deep(noun: &str) -> RuntimeError {
+    RuntimeError::Input(format!("the {noun} is nested deeper than the limit of {MAX_DEPTH} levels"))
 }
 
 /// Words a serde error without the data that it quotes.
 pub(crate) fn refusal(noun: &str, problem: &str, error: &serde_json::Error) -> RuntimeError {
     let text = error.to_string();
-    let quotes_data = ["invalid ", "unknown "].iter().any(|start| text.starts_with(start));
+    let quotes_data = ["invalid ", "unknown "].iter().any(|start| text.starts_with(start))
+        // Such a message has no `expected` of its own, so one that is found is part of the data.
+        && !text.contains(", there are no ");
+    // A type's own message is `is_data`, and the parser's never quotes the text.
     let cause = if !error.is_data() || text.starts_with("missing field") {
         text
     } else if let Some((_, expected)) = text.rsplit_once(", expected ").filter(|_| quotes_data) {
