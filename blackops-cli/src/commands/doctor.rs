@@ -14,7 +14,7 @@ use crate::output::printable;
 
 #[derive(Args)]
 pub(crate) struct Doctor {
-    /// How long to go on decoding queued values, and again replaying open workflows
+    /// How long to go through each of: queued values, open workflows and run-time schedules
     #[arg(long, default_value = "10s", value_parser = parse_duration, value_name = "DURATION")]
     budget: Duration,
 }

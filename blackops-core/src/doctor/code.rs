@@ -52,10 +52,7 @@ impl Tally {
             let finding = Finding::problem(check, message, remedy).about(operation_type);
             Finding { operations: unfit.examples, ..finding }
         });
-        let partial = (!walk.is_complete()).then(|| {
-            let message = format!("the time ran out after {}", counted(self.checked, noun));
-            Finding::warning(check, message, "raise `--budget` to check the rest")
-        });
+        let partial = (!walk.is_complete()).then(|| Finding::cut_short(check, self.checked, noun));
         problems.chain(partial).collect()
     }
 }

@@ -2,6 +2,7 @@
 
 mod code;
 mod report;
+mod schedules;
 mod staffing;
 mod upkeep;
 mod walk;
@@ -47,7 +48,8 @@ pub async fn examine(
 impl Runtime {
     /// Checks this binary against the database, and changes nothing.
     ///
-    /// Decoding queued values and replaying open workflows each stop after `budget`, and then say so.
+    /// Going through queued values, open workflows and run-time schedules each stop after `budget`,
+    /// and then say so.
     ///
     /// # Errors
     ///
@@ -66,6 +68,7 @@ impl Runtime {
                 Check::Values => code::values(self, budget).await,
                 Check::Workflows => code::workflows(self, budget).await,
                 Check::Workers => staffing::workers(self).await,
+                Check::Schedules => schedules::schedules(self, budget).await,
                 Check::Vacuum => upkeep::vacuum(self).await,
                 Check::Retention => upkeep::retention(self).await,
             };

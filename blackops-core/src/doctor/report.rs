@@ -24,6 +24,8 @@ words! {
         Workflows = "workflows",
         /// Work that waits has a worker.
         Workers = "workers",
+        /// The schedules are evaluated, and nothing keeps them from running.
+        Schedules = "schedules",
         /// Nothing keeps the database from reclaiming space.
         Vacuum = "vacuum",
         /// History is purged.
@@ -76,6 +78,11 @@ impl Finding {
 
     pub(super) fn warning(check: Check, message: String, remedy: impl Into<String>) -> Self {
         Self { severity: Severity::Warning, ..Self::problem(check, message, remedy) }
+    }
+
+    pub(super) fn cut_short(check: Check, checked: u64, noun: &str) -> Self {
+        let message = format!("the time ran out after {}", counted(checked, noun));
+        Self::warning(check, message, "raise `--budget` to check the rest")
     }
 
     pub(super) fn about(self, subject: impl Into<String>) -> Self {

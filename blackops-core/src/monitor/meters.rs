@@ -17,6 +17,7 @@ use super::{Health, Probe};
 use crate::app;
 use crate::progress::Progress;
 use crate::rules::lifecycle::State;
+use crate::scheduler::{SkipReason, Tick};
 use crate::word::Word;
 
 type Labels<const N: usize> = [(&'static str, Cow<'static, str>); N];
@@ -33,6 +34,10 @@ pub(super) struct Meters {
     attempts: Family<Labels<2>, Counter>,
     failures: Family<Labels<2>, Counter>,
     durations: Family<Labels<1>, Histogram>,
+    admitted: Counter,
+    unadmitted: Counter,
+    lateness: Histogram,
+    skips: Family<Labels<2>, Counter>,
 }
 
 fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
@@ -66,6 +71,25 @@ impl Meters {
                 Family::default(),
             ),
             durations: add(to, "attempt_duration_seconds", "How long attempts ran", histograms()),
+            admitted: add(
+                to,
+                "schedule_admitted",
+                "Slots that were accepted or started",
+                Counter::default(),
+            ),
+            unadmitted: add(
+                to,
+                "schedule_failures",
+                "Slots that were refused or given up on, and schedules that could not be evaluated",
+                Counter::default(),
+            ),
+            lateness: add(
+                to,
+                "schedule_lateness_seconds",
+                "For each tick with a slot, the longest that one waited to be accepted or started",
+                Histogram::new(BUCKETS),
+            ),
+            skips: add(to, "schedule_skips", "Slots that did not run", Family::default()),
             types: application
                 .operations()
                 .map(|it| (it.definition.name, it.definition.name))
@@ -79,7 +103,16 @@ impl Meters {
                 drop(meters.attempts.get_or_create(&labels));
             }
         }
+        let declared = application.schedules().into_iter().map(|(it, _)| it.name.to_owned());
+        for name in declared.chain(application.schedulable().iter().map(|it| format!("{it}:*"))) {
+            SkipReason::ALL.iter().for_each(|reason| meters.skipped(&name, *reason, 0));
+        }
         meters
+    }
+
+    fn skipped(&self, schedule: &str, reason: SkipReason, count: u64) {
+        let labels = [("schedule", schedule.to_owned().into()), ("reason", reason.word().into())];
+        self.skips.get_or_create(&labels).inc_by(count);
     }
 
     fn attempt(&self, progress: &Progress<'_>) {
@@ -109,6 +142,14 @@ impl Meters {
 }
 
 impl Probe {
+    pub(super) fn tick(&self, tick: &Tick) {
+        let Some(meters) = self.meters.get() else { return };
+        meters.admitted.inc_by(tick.admitted);
+        meters.unadmitted.inc_by(tick.failed);
+        tick.lateness.iter().for_each(|late| meters.lateness.observe(late.as_secs_f64()));
+        tick.skips.iter().for_each(|it| meters.skipped(&it.schedule, it.reason, it.count));
+    }
+
     pub(crate) fn progress(&self, progress: &Progress<'_>) {
         if let Some(meters) = self.meters.get().filter(|_| progress.state != State::Accepted) {
             meters.attempt(progress);

@@ -13,6 +13,7 @@ pub use self::http::MonitorServer;
 use self::meters::Meters;
 use self::pulse::Pulses;
 pub use self::pulse::{Health, LoopHealth};
+pub(crate) use self::pulse::{Loop, Pulse};
 use crate::runtime::Runtime;
 
 /// What the engine tells of its work. Nothing is counted until there is a [`Monitor`].
@@ -22,8 +23,6 @@ pub(crate) struct Probe {
     pulses: Pulses,
     backlog: Arc<Backlog>,
 }
-
-pub(crate) use self::pulse::{Loop, Pulse};
 
 /// The metrics and the health of the workers and schedulers of one [`Runtime`].
 ///

@@ -1,13 +1,16 @@
 //! What the engine tells of its work goes nowhere, without the `metrics` feature.
 
+use crate::error::Fallible;
 use crate::progress::Progress;
 use crate::runtime::Runtime;
+use crate::scheduler::Tick;
 
 #[derive(Default)]
 pub(crate) struct Probe {}
 
 pub(crate) enum Loop {
     Worker,
+    Scheduler,
 }
 
 pub(crate) struct Pulse;
@@ -22,4 +25,12 @@ impl Pulse {
     }
 
     pub(crate) fn beat(&self, _good: bool) {}
+
+    pub(crate) fn tick_observer(&self) -> fn(&Tick) {
+        |_| {}
+    }
+
+    pub(crate) fn end<T>(self, result: Fallible<T>) -> Fallible<T> {
+        result
+    }
 }

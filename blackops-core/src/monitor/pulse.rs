@@ -1,21 +1,24 @@
 //! The ticks of workers and schedulers, and the health that follows from them.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use crate::clock::{self, Clock, Reading};
+use crate::error::Fallible;
 use crate::runtime::Runtime;
+use crate::scheduler::Tick;
 use crate::sync::Lock;
 
 /// A loop that has not come round for this long is stuck: the database's time limits are shorter.
 const STUCK_AFTER: Duration = Duration::from_secs(5 * 60);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Loop {
     Worker,
+    Scheduler,
 }
 
 impl Loop {
@@ -23,6 +26,7 @@ impl Loop {
     fn terms(self) -> (&'static str, Duration) {
         match self {
             Self::Worker => ("worker", Duration::from_secs(30)),
+            Self::Scheduler => ("scheduler", Duration::from_secs(90)),
         }
     }
 }
@@ -34,44 +38,65 @@ struct Ticks {
     last_good: Option<Reading>,
 }
 
-/// A loop counts for as long as this lives.
+/// A loop's place in the health. One that fails or panics keeps it, until another of its kind starts.
+#[derive(Clone)]
 pub(crate) struct Pulse {
     ticks: Arc<Lock<Ticks>>,
-    clock: Clock,
+    runtime: Runtime,
 }
 
-fn read(clock: &Clock) -> Reading {
-    Reading::new(clock.manual().unwrap_or_else(Utc::now))
+fn read(runtime: &Runtime) -> Reading {
+    Reading::new(runtime.store().clock().manual().unwrap_or_else(Utc::now))
+}
+
+/// Only the list still has it.
+fn has_died(ticks: &Arc<Lock<Ticks>>) -> bool {
+    Arc::strong_count(ticks) == 1
 }
 
 impl Pulse {
     pub(crate) fn start(runtime: &Runtime, kind: Loop) -> Self {
-        let clock = runtime.store().clock().clone();
-        let ticks = Arc::new(Lock::new(Ticks { kind, last: read(&clock), last_good: None }));
+        let ticks = Arc::new(Lock::new(Ticks { kind, last: read(runtime), last_good: None }));
         let mut all = runtime.0.probe.pulses.0.lock();
-        all.retain(|ticks| ticks.strong_count() > 0);
-        all.push(Arc::downgrade(&ticks));
-        Self { ticks, clock }
+        all.retain(|other| !(has_died(other) && other.lock().kind == kind));
+        all.push(ticks.clone());
+        Self { ticks, runtime: runtime.clone() }
     }
 
     /// The loop has come round. That was `good` if the database did all that it was asked.
     pub(crate) fn beat(&self, good: bool) {
-        let (now, mut ticks) = (read(&self.clock), self.ticks.lock());
+        let (now, mut ticks) = (read(&self.runtime), self.ticks.lock());
         ticks.last = now;
         if good {
             ticks.last_good = Some(now);
         }
     }
+
+    pub(crate) fn tick_observer(&self) -> impl Fn(&Tick) + Send + Sync + use<> {
+        let pulse = self.clone();
+        move |tick| {
+            pulse.runtime.0.probe.tick(tick);
+            pulse.beat(tick.ok);
+        }
+    }
+
+    pub(crate) fn end<T>(self, result: Fallible<T>) -> Fallible<T> {
+        if result.is_ok() {
+            self.runtime.0.probe.pulses.0.lock().retain(|other| !Arc::ptr_eq(other, &self.ticks));
+        }
+        result
+    }
 }
 
 #[derive(Default)]
-pub(super) struct Pulses(Lock<Vec<Weak<Lock<Ticks>>>>);
+pub(super) struct Pulses(Lock<Vec<Arc<Lock<Ticks>>>>);
 
 impl Pulses {
     pub(super) fn health(&self, clock: &Clock) -> Health {
-        let within = |tick: Reading, limit| clock.now(tick) <= tick.time + limit;
         let all = self.0.lock();
-        let loops = all.iter().filter_map(Weak::upgrade).map(|ticks| {
+        let loops = all.iter().map(|ticks| {
+            let within =
+                |tick: Reading, limit| !has_died(ticks) && clock.now(tick) <= tick.time + limit;
             let Ticks { kind, last, last_good } = *ticks.lock();
             let (kind, counts_for) = kind.terms();
             LoopHealth {
@@ -96,7 +121,7 @@ impl Pulses {
 pub struct Health {
     /// Something is running, and everything that is running is healthy.
     pub healthy: bool,
-    /// Nothing is stuck. A database that is down does not change this: a restart would not help.
+    /// Nothing is stuck or has died. A database that is down does not change this: a restart would not help.
     pub live: bool,
     /// Each worker and each scheduler.
     pub loops: Vec<LoopHealth>,
@@ -110,7 +135,7 @@ pub struct LoopHealth {
     pub kind: &'static str,
     /// Its last good tick was within 30 seconds, or 90 for a scheduler.
     pub healthy: bool,
-    /// It has come round, well or not, within 5 minutes.
+    /// It has come round, well or not, within 5 minutes, and has not ended with an error.
     pub live: bool,
     /// When it last did all that it had to with the database, by this host's clock.
     #[serde(serialize_with = "clock::serialize_optional")]

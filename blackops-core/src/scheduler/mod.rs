@@ -27,6 +27,7 @@ pub use self::run_time::{ChangeSchedule, CreateSchedule, DeleteSchedule, Schedul
 pub use self::tick::{SkipReason, Skips, Tick};
 use self::tick::{Tally, TickObserver};
 pub use self::timeline::ScheduleTime;
+use crate::monitor::{Loop, Pulse};
 use crate::runtime::Runtime;
 use crate::task::{Task, Timing};
 
@@ -71,7 +72,10 @@ impl Scheduler {
     /// stopped. It waits out database failures, and ends early only for a configuration error.
     pub fn start(self) -> Task<()> {
         Task::start(|stop| async move {
-            every_minute::every_minute(self.runtime, self.timing.check()?, self.on_tick, stop).await
+            let (timing, pulse) =
+                (self.timing.check()?, Pulse::start(&self.runtime, Loop::Scheduler));
+            let on_tick = self.on_tick.and(pulse.tick_observer());
+            pulse.end(every_minute::every_minute(self.runtime, timing, on_tick, stop).await)
         })
     }
 

@@ -131,3 +131,16 @@ fn moved(pending: &Pending, entry: &Entry) -> RuntimeError {
         pending.schedule, entry.definition.name, pending.id, pending.operation_type
     ))
 }
+
+impl Runtime {
+    /// Fails as a run of the scheduler would at its start, and changes nothing.
+    pub(crate) async fn check_leftovers(&self) -> Fallible<()> {
+        let runtime = self.clone();
+        let check = self.store().run(|store| async move {
+            let mut tx = store.read().await?;
+            leftovers(&runtime, &mut tx, Duration::ZERO).await?;
+            tx.commit().await
+        });
+        check.await
+    }
+}

@@ -101,7 +101,9 @@ impl Worker {
             let _listener = AbortOnDropHandle::new(tokio::spawn(store.clone().listen()));
             let presence =
                 AbortOnDropHandle::new(tokio::spawn(stay_listed(store.clone(), info.clone())));
-            let report = self.pump(stop).await?;
+            let pulse = Pulse::start(&self.runtime, Loop::Worker);
+            let report = self.pump(&pulse, stop).await;
+            let report = pulse.end(report)?;
             presence.abort();
             let _ = presence.await;
             let _ = tokio::time::timeout(Duration::from_secs(1), leave_list(&store, &info)).await;
@@ -131,15 +133,14 @@ impl Worker {
 
     /// On PostgreSQL the slots are shared between two pumps, so that the server works for one while
     /// this process works for the other.
-    async fn pump(self, stop: CancellationToken) -> Fallible<WorkerReport> {
+    async fn pump(self, pulse: &Pulse, stop: CancellationToken) -> Fallible<WorkerReport> {
         let (store, half) = (self.runtime.store().clone(), self.concurrency / 2);
-        let pulse = Pulse::start(&self.runtime, Loop::Worker);
         if !store.is_postgres() || half < MIN_SLOTS_TO_SHARE || store.clock().manual().is_some() {
-            return Pump::new(self, stop).run(&pulse).await;
+            return Pump::new(self, stop).run(pulse).await;
         }
         let mut first = Pump::new(self.clone().concurrency(self.concurrency - half), stop.clone());
         let second = first.partner(self.concurrency(half), stop);
-        let (first, second) = tokio::try_join!(first.run(&pulse), second.run(&pulse))?;
+        let (first, second) = tokio::try_join!(first.run(pulse), second.run(pulse))?;
         Ok(first.plus(second))
     }
 

@@ -25,6 +25,15 @@ jobs! {
     #[deferred]
     #[limit(key = tenant, concurrency = 1)]
     struct Export;
+
+    #[operation("doctor.report")]
+    #[schedulable]
+    #[deferred]
+    struct Report;
+
+    #[scheduled_by(name = "doctor.hourly", cron = "0 * * * *")]
+    #[deferred]
+    struct Hourly;
 }
 
 workflows! {
@@ -69,6 +78,8 @@ on_both_stores!(
     what_a_dead_worker_holds_needs_a_worker_too,
     history_needs_a_policy_and_a_purge,
     zone_data_ages,
+    a_schedule_is_overdue_blocked_paused_or_orphaned,
+    run_time_schedules_are_reported_by_type,
 );
 
 async fn found(runtime: &Runtime, check: Check) -> Vec<Finding> {
@@ -197,6 +208,58 @@ async fn history_needs_a_policy_and_a_purge(store: Store) {
     assert_one(&found(&tidy, Check::Retention).await, Severity::Warning, "maintenance run");
     tidy.purge(retention, false).await.unwrap();
     assert_eq!(found(&tidy, Check::Retention).await, []);
+}
+
+async fn a_schedule_is_overdue_blocked_paused_or_orphaned(store: Store) {
+    let (app, desk) = Desk::start(store, only!(Hourly)).await;
+    let stranger = desk.join(&app, only!(Mail)).await;
+    let is = async |runtime: &Runtime, severity, text| {
+        assert_one(&found(runtime, Check::Schedules).await, severity, text);
+    };
+    is(&app, Severity::Warning, "never been evaluated").await;
+    app.run_schedules().await.unwrap();
+    assert_eq!(found(&app, Check::Schedules).await, []);
+    is(&stranger, Severity::Warning, "another binary evaluates").await;
+
+    app.advance(minutes(63));
+    is(&app, Severity::Problem, "overdue: nobody has evaluated its slot at 2030-01-01T01:00").await;
+    is(&stranger, Severity::Warning, "schedule delete doctor.hourly").await;
+    app.run_schedules().await.unwrap();
+    is(&app, Severity::Warning, "is blocked").await;
+    let rename = |to| format!("UPDATE {} SET operation_type = '{to}'", occurrences(store));
+    app.pause_schedule("doctor.hourly").await.unwrap();
+    is(&app, Severity::Warning, "schedule resume doctor.hourly").await;
+    app.resume_schedule("doctor.hourly").await.unwrap();
+
+    execute(&app, &rename("doctor.old")).await;
+    let findings = found(&app, Check::Schedules).await;
+    assert_one(&findings[..1], Severity::Problem, "of type `doctor.old` has not ended");
+    execute(&app, &rename("doctor.hourly")).await;
+    app.run_worker().await.unwrap();
+    app.set_time(app.now() - minutes(30));
+    is(&app, Severity::Problem, "schedule repair").await;
+}
+
+fn occurrences(store: Store) -> &'static str {
+    if store == Store::Sqlite { "schedule_occurrences" } else { "blackops.schedule_occurrences" }
+}
+
+async fn run_time_schedules_are_reported_by_type(store: Store) {
+    let (app, desk) = Desk::start(store, only!(Report)).await;
+    let stranger = desk.join(&app, only!(Mail)).await;
+    for key in ["a", "b", "c"] {
+        app.create_schedule::<Report>(key, "0 9 * * *", job(1)).await.unwrap();
+    }
+    assert_eq!(found(&app, Check::Schedules).await, []);
+    assert_one(&found(&stranger, Check::Schedules).await, Severity::Warning, "has 3 schedules");
+    app.advance(DAY);
+    assert_one(&found(&app, Check::Schedules).await, Severity::Problem, "likewise 2 others");
+    assert_one(&found(&stranger, Check::Schedules).await, Severity::Problem, "has 3 schedules");
+
+    app.run_schedules().await.unwrap();
+    let states = occurrences(store).replace("occurrences", "states");
+    execute(&app, &format!("UPDATE {states} SET value = '7' WHERE schedule_name LIKE '%:b'")).await;
+    assert_one(&found(&app, Check::Schedules).await, Severity::Problem, "report:b` has a value");
 }
 
 async fn zone_data_ages(store: Store) {

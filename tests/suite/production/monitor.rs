@@ -13,6 +13,10 @@ jobs! {
     #[operation("monitor.mail")]
     #[deferred(queue = "mail", max_attempts = 2, backoff = "0s")]
     struct Mail;
+
+    #[scheduled_by(name = "monitor.minutely", cron = "* * * * *")]
+    #[deferred]
+    struct Minutely;
 }
 
 on_both_stores!(
@@ -20,6 +24,8 @@ on_both_stores!(
     a_lost_attempt_is_counted_but_not_timed,
     the_backlog_is_read_from_the_database,
     health_follows_the_last_good_tick,
+    a_scheduler_reports_lateness_and_skips,
+    a_loop_that_has_died_counts_until_it_is_replaced,
 );
 
 async fn shows(monitor: &Monitor, series: &str, value: f64) -> String {
@@ -137,6 +143,43 @@ async fn health_follows_the_last_good_tick(store: Store) {
 
     let taken = monitor.serve(server.address()).await;
     assert!(matches!(taken, Err(RuntimeError::Configuration(text)) if text.contains("in use")));
+}
+
+async fn a_scheduler_reports_lateness_and_skips(store: Store) {
+    let (app, _) = Desk::start(store, only!(Minutely)).await;
+    let monitor = app.monitor();
+    let skips = |why| format!("schedule_skips_total{{schedule='monitor.minutely',reason='{why}'}}");
+    assert_eq!(sample(&monitor.metrics().await, &skips("overlap")), Some(0.0));
+    app.advance(seconds(7));
+    let scheduler = app.scheduler().start();
+    let metrics = shows(&monitor, "healthy", 1.0).await;
+    assert_eq!(sample(&metrics, "schedule_admitted_total"), Some(1.0));
+    assert_eq!(sample(&metrics, "schedule_lateness_seconds_sum"), Some(7.0));
+    app.advance(minutes(3));
+    let tick = "last_good_tick_timestamp_seconds{loop='scheduler'}";
+    let metrics = shows(&monitor, tick, app.now().timestamp() as f64).await;
+    assert_eq!(
+        ["misfire", "overlap"].map(|why| sample(&metrics, &skips(why))),
+        [Some(2.0), Some(1.0)]
+    );
+
+    execute(&app, "DROP TABLE blackops.leases").await;
+    app.advance(minutes(10));
+    until("it comes round", async || monitor.health().live).await;
+    assert!(!monitor.health().healthy);
+    scheduler.shutdown().await.unwrap();
+}
+
+async fn a_loop_that_has_died_counts_until_it_is_replaced(store: Store) {
+    let (app, _) = Desk::start(store, only!(Minutely)).await;
+    let (monitor, _worker, scheduler) =
+        (app.monitor(), app.worker().start(), app.scheduler().start());
+    let both = async || monitor.health().healthy && monitor.health().loops.len() == 2;
+    until("both are healthy", both).await;
+    crash(scheduler).await;
+    assert!(!monitor.health().healthy && !monitor.health().live);
+    let _scheduler = app.scheduler().start();
+    until("both are healthy again", both).await;
 }
 
 #[tokio::test]

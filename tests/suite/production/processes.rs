@@ -11,6 +11,8 @@ on_both_stores!(
     doctor_explains_a_database_of_another_version,
     a_worker_answers_while_handlers_block_every_thread,
     json_logs_leave_no_other_line,
+    the_daemon_serves_its_ticks,
+    doctor_checks_what_it_can_before_a_migration,
 );
 
 async fn doctor_exits_with_one_only_if_something_would_break(store: Store) {
@@ -81,6 +83,35 @@ async fn a_worker_answers_while_handlers_block_every_thread(store: Store) {
     worker.finish().await.exits(0);
 }
 
+async fn the_daemon_serves_its_ticks(store: Store) {
+    let site = Site::migrated(store).await;
+    site.make_due("leap.inline", 3).await;
+    let daemon =
+        site.fixture("schedule daemon --metrics localhost:0").schedules("leap.inline").spawn();
+    let address = daemon.monitor().await;
+    until("it is healthy", async || get(address, "/health").await.0 == 200).await;
+    let metrics = get(address, "/metrics").await.1;
+    let misfires = "schedule_skips_total{schedule='leap.inline',reason='misfire'}";
+    assert_eq!(sample(&metrics, misfires), Some(2.0), "{metrics}");
+    assert_eq!(sample(&metrics, "schedule_lateness_seconds_count"), Some(1.0));
+}
+
+async fn doctor_checks_what_it_can_before_a_migration(store: Store) {
+    let site = Site::migrated(store).await;
+    let id = site.enqueue("job.deferred", json!([])).await;
+    site.sql(&format!(
+        "UPDATE blackops.operations SET value = '7' WHERE id = '{id}';
+         DELETE FROM blackops.migrations WHERE version > 1;
+         ALTER TABLE blackops.schedule_states DROP COLUMN paused_at"
+    ))
+    .await;
+    let report = site.fixture("doctor --json").run().await.exits(1).json();
+    assert_eq!(column(&report["findings"], "check")[..2], ["migrations", "values"]);
+    assert!(column(&report["findings"], "message")[0].contains("at version 1 of"));
+    assert_eq!(report["skipped"], json!(["schedules"]));
+    assert_eq!(site.sql("SELECT count(*) FROM blackops.migrations").await, [["1"]]);
+}
+
 fn log_lines(stderr: &str) -> Vec<Value> {
     stderr
         .lines()
@@ -127,9 +158,11 @@ async fn bash_completes_the_name_that_was_called() {
 #[tokio::test]
 async fn long_commands_draw_a_bar_on_a_terminal_only() {
     let site = Site::migrated(Store::Sqlite).await;
-    for (words, verb) in
-        [("operation retry --all", "Retrying ["), ("maintenance run --keep-failed 0s", "Purging [")]
-    {
+    for (words, verb) in [
+        ("operation retry --all", "Retrying ["),
+        ("maintenance run --keep-failed 0s", "Purging ["),
+        ("schedule backfill leap.inline --from 2016-01-01 --to 2021-01-01", "Backfilling ["),
+    ] {
         for on_terminal in [true, false] {
             site.enqueue("job.once", json!([{ "fail": "no" }])).await;
             site.fixture("worker run --until-idle").run().await.exits(0);

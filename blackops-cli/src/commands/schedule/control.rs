@@ -1,6 +1,7 @@
 //! `schedule pause`, `resume`, `trigger`, `backfill` and `repair`.
 
 use blackops_core::app::App;
+use blackops_core::operator::Headway;
 use blackops_core::scheduler::{Backfilled, SlotReason};
 use blackops_core::time::parse_schedule_time;
 use clap::Args;
@@ -9,6 +10,7 @@ use serde_json::json;
 
 use super::{Session, scheduler};
 use crate::arguments::TimingArgs;
+use crate::bar::with_bar;
 use crate::failure::Exit;
 use crate::output::seconds;
 use crate::signals::Signals;
@@ -69,7 +71,11 @@ pub(super) async fn backfill(session: &Session, app: App, settings: Backfill) ->
     let (from, to) = (parse_schedule_time(&from)?, parse_schedule_time(&to)?);
     let backfill =
         scheduler(session, app, &timing).await?.backfill(name, from, to).dry_run(dry_run);
-    let done = Signals::listen().await?.supervise(backfill.start()).await?;
+    let signals = Signals::listen().await?;
+    let done = with_bar("Backfilling", |bar| {
+        signals.supervise(backfill.on_progress(move |done, of| bar(Headway::of(done, of))).start())
+    });
+    let done = done.await?;
 
     let failed = done.failed + done.remaining > 0;
     session.output.report(if failed { "failed" } else { "ok" }, Body { dry_run, done: &done }, || {

@@ -4,8 +4,9 @@ use blackops_core::app::App;
 use clap::Args;
 use serde_json::json;
 
-use super::{Session, scheduler};
+use super::Session;
 use crate::arguments::TimingArgs;
+use crate::commands::monitor::MonitorArgs;
 use crate::failure::Exit;
 use crate::signals::Signals;
 
@@ -13,11 +14,15 @@ use crate::signals::Signals;
 pub(crate) struct Daemon {
     #[command(flatten)]
     timing: TimingArgs,
+    #[command(flatten)]
+    monitor: MonitorArgs,
 }
 
 pub(super) async fn run(session: &Session, app: App, settings: Daemon) -> Exit {
     let signals = Signals::listen().await?;
-    let scheduler = scheduler(session, app, &settings.timing).await?;
+    let (timing, runtime) = (settings.timing.timing()?, session.connect(app).await?);
+    let _server = settings.monitor.serve(runtime).await?;
+    let scheduler = runtime.scheduler().lease(timing.lease).grace(timing.grace);
     tracing::info!(target: "blackops", "evaluating schedules at each minute");
     signals.supervise(scheduler.start()).await?;
     session.output.ok(json!({}), || "Scheduler stopped.")

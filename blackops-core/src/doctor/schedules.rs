@@ -1,0 +1,150 @@
+//! Whether the schedules are being evaluated, and can run.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::report::{Check, Finding, counted};
+use crate::clock::timestamp;
+use crate::error::{Fallible, RuntimeError};
+use crate::panics::guard;
+use crate::runtime::Runtime;
+use crate::scheduler::{OrphanedSchedule, ScheduleStatus, ScheduleSummary};
+use crate::store::operations::Values;
+
+const PAGE: usize = 1000;
+
+pub(super) async fn schedules(runtime: &Runtime, budget: Duration) -> Fallible<Vec<Finding>> {
+    let declared = runtime.schedules().await?;
+    let mut findings: Vec<_> = declared.iter().filter_map(trouble).collect();
+    findings.extend(made_at_run_time(runtime, budget).await?);
+    findings.extend(runtime.orphaned_schedules().await?.into_iter().map(orphan));
+    match runtime.check_leftovers().await {
+        Err(RuntimeError::Configuration(text)) => {
+            let (message, remedy) = text.split_once("; ").unwrap_or((&text, ""));
+            findings.push(Finding::problem(Check::Schedules, message.into(), remedy));
+        }
+        other => other?,
+    }
+    Ok(findings)
+}
+
+fn trouble(schedule: &ScheduleSummary) -> Option<Finding> {
+    const EVALUATE: &str =
+        "keep `blackops schedule daemon` running, or call `schedule run` every minute";
+    let name = &schedule.name;
+    let is = |state: &str| format!("the schedule `{name}` {state}");
+    let finding = match schedule.status {
+        ScheduleStatus::Active => return None,
+        ScheduleStatus::CursorAhead => Finding::problem(
+            Check::Schedules,
+            is(&format!("has its cursor in the future, at {}", timestamp(schedule.cursor_at?))),
+            "if the clock is right now, run `blackops schedule repair --all`",
+        ),
+        ScheduleStatus::Overdue => {
+            let slot = timestamp(schedule.overdue_since?);
+            let message = is(&format!("is overdue: nobody has evaluated its slot at {slot}"));
+            Finding::problem(Check::Schedules, message, EVALUATE)
+        }
+        ScheduleStatus::Blocked => {
+            let id = schedule.blocked_by?;
+            let remedy = format!(
+                "see why with `blackops operation inspect {id}`, and cancel it if it is stuck"
+            );
+            let message = is("is blocked by an operation that has not ended");
+            Finding { operations: vec![id], ..Finding::warning(Check::Schedules, message, remedy) }
+        }
+        // Their owners may pause those made at run time, which no scheduler sees until they are due.
+        _ if !schedule.declared => return None,
+        ScheduleStatus::Paused => {
+            let remedy = format!("run `blackops schedule resume {name}`");
+            Finding::warning(Check::Schedules, is("is paused"), remedy)
+        }
+        ScheduleStatus::New => {
+            let remedy = format!("unless this deploy adds it, {EVALUATE}");
+            Finding::warning(Check::Schedules, is("has never been evaluated"), remedy)
+        }
+    };
+    Some(finding.about(name))
+}
+
+/// One finding for each type and kind of trouble, since there may be very many schedules.
+async fn made_at_run_time(runtime: &Runtime, budget: Duration) -> Fallible<Vec<Finding>> {
+    let (started, mut checked, mut after) = (Instant::now(), 0, None);
+    let mut groups = BTreeMap::<_, (Finding, u64)>::new();
+    let complete = loop {
+        let mut page = runtime.schedule_page(after.as_deref(), PAGE).await?;
+        page.schedules.retain(|schedule| !schedule.declared);
+        checked += page.schedules.len() as u64;
+        let troubled =
+            page.schedules.iter().filter_map(|it| Some((it, Some(it.status), trouble(it)?)));
+        let unfit = undecodable(runtime, &page.schedules).await?.into_iter().map(|it| {
+            let message =
+                format!("the schedule `{}` has a value that this binary cannot decode", it.name);
+            let remedy =
+                "make the type read the old form, or use `blackops schedule change --value`";
+            (it, None, Finding::problem(Check::Schedules, message, remedy).about(&it.name))
+        });
+        for (schedule, kind, finding) in troubled.chain(unfit) {
+            groups.entry((schedule.operation_type.clone(), kind)).or_insert((finding, 0)).1 += 1;
+        }
+        after = page.next;
+        if after.is_none() || started.elapsed() >= budget {
+            break after.is_none();
+        }
+    };
+    let findings = groups.into_values().map(|(mut finding, count)| {
+        if count > 1 {
+            finding.message += &format!("; likewise {} of its type", counted(count - 1, "other"));
+        }
+        finding
+    });
+    let partial = (!complete).then(|| Finding::cut_short(Check::Schedules, checked, "schedule"));
+    Ok(findings.chain(partial).collect())
+}
+
+async fn undecodable<'a>(
+    runtime: &Runtime,
+    schedules: &'a [ScheduleSummary],
+) -> Fallible<Vec<&'a ScheduleSummary>> {
+    let names: Vec<_> = schedules.iter().map(|schedule| schedule.name.clone()).collect();
+    let cursors = runtime.store().run(|store| async move {
+        let mut tx = store.read().await?;
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        let cursors = tx.cursors(&names, Values::With).await?;
+        tx.commit().await.map(|()| cursors)
+    });
+    let cursors = cursors.await?;
+    let fits = |schedule: &ScheduleSummary| {
+        let terms = cursors.get(&schedule.name)?.terms.as_ref()?;
+        let decode = runtime.registry().get(&terms.operation_type)?.definition.decode;
+        Some(guard(|| decode(&terms.value).is_ok()).unwrap_or(false))
+    };
+    Ok(schedules.iter().filter(|schedule| fits(schedule) == Some(false)).collect())
+}
+
+fn orphan(OrphanedSchedule { name, count, abandoned, .. }: OrphanedSchedule) -> Finding {
+    let finding = match (name.strip_suffix(":*"), abandoned) {
+        (Some(of_type), _) => {
+            let message = format!(
+                "`{of_type}` has {} made at run time, which this binary cannot run",
+                counted(count, "schedule")
+            );
+            let remedy = "keep the operation and its `#[schedulable]` in some binary, or delete the schedules";
+            let finding = if abandoned { Finding::problem } else { Finding::warning };
+            finding(Check::Schedules, message, remedy)
+        }
+        (None, true) => Finding::warning(
+            Check::Schedules,
+            format!(
+                "the schedule `{name}` is orphaned: this binary lacks it, and nobody evaluates it"
+            ),
+            format!("declare it again, or forget it with `blackops schedule delete {name}`"),
+        ),
+        (None, false) => Finding::warning(
+            Check::Schedules,
+            format!("another binary evaluates the schedule `{name}`, and this one lacks it"),
+            "if this binary replaces that one, the schedule stops; keep it, unless that is meant",
+        ),
+    };
+    finding.about(name)
+}
