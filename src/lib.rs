@@ -126,6 +126,10 @@ pub mod testing {
 #[doc = include_str!("../docs/run-time-schedules.md")]
 struct ScheduleManual;
 
+#[cfg(all(doctest, feature = "metrics"))]
+#[doc = include_str!("../docs/monitoring.md")]
+struct MonitoringManual;
+
 #[cfg(doctest)]
 #[doc = include_str!("../docs/queue.md")]
 struct QueueManual;

@@ -11,6 +11,7 @@ use crate::context::Origin;
 use crate::duration::{MAX_DURATION, parse_duration, parse_rate};
 use crate::id::OperationId;
 use crate::name::Name;
+use crate::service::address;
 use crate::store::Database;
 use crate::store::leases::Member;
 use crate::time::{parse_moment, parse_schedule_time, parse_time};
@@ -38,6 +39,7 @@ pub const PARSERS: &[Parser] = &[
     parser("duration", duration, "30s|1h 30m|1.5d|100years|5M|18446744073709551615ns"),
     parser("rate", rate, "10/s|100 / 5m|4294967295/1ms"),
     parser("name", name, "reports.daily|mail_bulk-2|Report Daily"),
+    parser("service", service, "billing/billing/invoices/create|a/b-c/d.e/f_1"),
     parser("id", id, "01900000-0000-7000-8000-000000000000|{01900000-0000-7000-8000-00000000000A}"),
     parser(
         "time",
@@ -103,6 +105,12 @@ fn name(text: &str) -> bool {
     // So a name needs no quoting in a shell, a URL or a metric's label.
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
     assert!(!accepted || (1..=128).contains(&text.len()) && text.bytes().all(is_plain));
+    accepted
+}
+
+fn service(text: &str) -> bool {
+    let accepted = explained(address::check(text)).is_some();
+    assert!(!accepted || address::levels(text).iter().all(|level| address::is_within(text, level)));
     accepted
 }
 

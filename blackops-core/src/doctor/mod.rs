@@ -3,6 +3,7 @@
 mod code;
 mod report;
 mod schedules;
+mod services;
 mod staffing;
 mod upkeep;
 mod walk;
@@ -69,6 +70,7 @@ impl Runtime {
                 Check::Workflows => code::workflows(self, budget).await,
                 Check::Workers => staffing::workers(self).await,
                 Check::Schedules => schedules::schedules(self, budget).await,
+                Check::Services => services::services(self).await,
                 Check::Vacuum => upkeep::vacuum(self).await,
                 Check::Retention => upkeep::retention(self).await,
             };

@@ -26,6 +26,8 @@ words! {
         Workers = "workers",
         /// The schedules are evaluated, and nothing keeps them from running.
         Schedules = "schedules",
+        /// The contracts that this binary calls are served, and allow it.
+        Services = "services",
         /// Nothing keeps the database from reclaiming space.
         Vacuum = "vacuum",
         /// History is purged.

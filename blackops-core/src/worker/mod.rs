@@ -91,7 +91,8 @@ impl Worker {
             }
             self.queues.iter().try_for_each(|queue| Name::Queue.check(queue))?;
 
-            stop.run_until_cancelled(self.publish()).await.transpose()?;
+            let pulse = Pulse::start(&self.runtime, Loop::Worker);
+            stop.run_until_cancelled(self.publish(&pulse)).await.transpose()?;
             let (store, info) = (self.runtime.store().clone(), self.info());
             tracing::info!(target: "blackops", concurrency = self.concurrency, "the worker has started");
             // The first try comes before any claim, so that a worker that ends when idle runs them.
@@ -101,7 +102,6 @@ impl Worker {
             let _listener = AbortOnDropHandle::new(tokio::spawn(store.clone().listen()));
             let presence =
                 AbortOnDropHandle::new(tokio::spawn(stay_listed(store.clone(), info.clone())));
-            let pulse = Pulse::start(&self.runtime, Loop::Worker);
             let report = self.pump(&pulse, stop).await;
             let report = pulse.end(report)?;
             presence.abort();
@@ -112,13 +112,16 @@ impl Worker {
     }
 
     /// Nothing is served before the catalog has this binary's policies, or newer ones.
-    async fn publish(&self) -> Fallible<()> {
+    async fn publish(&self, pulse: &Pulse) -> Fallible<()> {
         let mut backoff = Backoff::default();
         let patience = if self.until_idle { self.timing.lease } else { Duration::MAX };
         let published = loop {
             match self.runtime.publish(false).await {
                 Ok(published) => break published,
-                Err(error) => backoff.wait(error, patience).await?,
+                Err(error) => {
+                    pulse.beat(false);
+                    backoff.wait(error, patience).await?;
+                }
             }
         };
         for it in published.iter().filter(|it| it.change == CatalogChange::Superseded) {

@@ -2,10 +2,10 @@
 
 mod actions;
 mod browser;
-mod command;
+pub mod command;
 mod figures;
 mod guards;
-mod http;
+pub mod http;
 mod in_browser;
 mod pages;
 mod shop;

@@ -6,6 +6,7 @@ mod arguments;
 mod crashes;
 mod databases;
 mod dev;
+mod everywhere;
 mod fleets;
 pub mod harness;
 mod manifests;

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::harness::{FIXTURE, Finished, Invocation, Site, TOOL};
 use crate::support::Store;
 
-const MARKER: &str = "hunter2marker";
+pub const MARKER: &str = "hunter2marker";
 
 on_both_stores!(
     data_is_shown_only_on_request,
@@ -15,9 +15,18 @@ on_both_stores!(
     an_ephemeral_outcome_is_never_stored
 );
 
-/// Runs a command as loudly as it can be run, and asserts that the marker stays in.
-async fn discreet(command: Invocation) -> Finished {
-    let run = command.env("BLACKOPS_LOG", "trace").env("RUST_BACKTRACE", "1").run().await;
+/// As loud as a command can be. The driver's targets are named, so that no shorter one hides them.
+pub fn loud(command: Invocation) -> Invocation {
+    let filter = "trace,sqlx::query=trace,sqlx_postgres::options=trace";
+    command.env("BLACKOPS_LOG", filter).env("RUST_BACKTRACE", "1")
+}
+
+pub async fn discreet(command: Invocation) -> Finished {
+    stays_in(loud(command).run().await)
+}
+
+#[track_caller]
+pub fn stays_in(run: Finished) -> Finished {
     for secret in [MARKER, "SELECT ", "INSERT "] {
         assert!(!run.mentions(secret), "{run:#?}");
     }

@@ -10,9 +10,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 
 use crate::process::harness::{Site, until};
-use crate::queue::desk::{Act, Address, Desk, count, execute, job};
+use crate::queue::desk::{Act, Address, Desk, Job, count, execute, job};
 use crate::support::{Store, minutes, postgres_url, seconds, time};
-use crate::workflow::probe::{Go, Probe};
+use crate::workflow::probe::{Go, Probe, Refusal};
 
 const DAY: Duration = minutes(24 * 60);
 
@@ -42,6 +42,27 @@ workflows! {
     fn Order(probe, flow, _: ()) -> () {
         probe.step(&flow, ["charge", "refund"][probe.release() as usize]).await?;
         flow.signal::<Go>().await.map(drop)
+    }
+}
+
+#[contract(
+    namespace = "desk", endpoint = "desk", service = "jobs", operation = "do",
+    request = Job, response = u32, error = Refusal
+)]
+struct DoJob;
+
+jobs! {
+    #[operation("doctor.served")]
+    #[deferred]
+    #[serves(DoJob, allow = ["friend"])]
+    struct Served;
+}
+
+workflows! {
+    #[workflow]
+    #[operation("doctor.caller")]
+    fn Calling(_, flow, _: ()) -> u32 {
+        Ok(flow.call::<DoJob>(job(1)).completed().await?.response)
     }
 }
 
@@ -80,6 +101,7 @@ on_both_stores!(
     zone_data_ages,
     a_schedule_is_overdue_blocked_paused_or_orphaned,
     run_time_schedules_are_reported_by_type,
+    a_contract_must_be_served_and_allow_its_caller,
 );
 
 async fn found(runtime: &Runtime, check: Check) -> Vec<Finding> {
@@ -260,6 +282,25 @@ async fn run_time_schedules_are_reported_by_type(store: Store) {
     let states = occurrences(store).replace("occurrences", "states");
     execute(&app, &format!("UPDATE {states} SET value = '7' WHERE schedule_name LIKE '%:b'")).await;
     assert_one(&found(&app, Check::Schedules).await, Severity::Problem, "report:b` has a value");
+}
+
+async fn a_contract_must_be_served_and_allow_its_caller(store: Store) {
+    let (app, probe) = Probe::start(store, only!(Calling)).await;
+    let friend = probe.join(&app, only!(Calling).namespace("friend")).await;
+    assert_one(&found(&friend, Check::Services).await, Severity::Problem, "nobody serves");
+    let server = Desk::default().join(&app, only!(Served).namespace("desk")).await;
+    server.publish_services(false).await.unwrap();
+    assert_eq!(found(&friend, Check::Services).await, []);
+    assert_one(
+        &found(&app, Check::Services).await,
+        Severity::Problem,
+        "add `default` to its `allow`",
+    );
+
+    app.start::<Calling>(()).await.unwrap();
+    app.run_worker().await.unwrap();
+    let other_binary = probe.join(&app, only!(Order)).await;
+    assert_one(&found(&other_binary, Check::Services).await, Severity::Warning, "lately refused");
 }
 
 async fn zone_data_ages(store: Store) {

@@ -1,5 +1,7 @@
 //! `doctor`, monitoring and deployment.
 
+#[cfg(unix)]
+mod deployment;
 mod doctor;
 pub mod http;
 mod monitor;
