@@ -38,7 +38,11 @@ pub(crate) async fn show(visit: Visit) -> Answer {
             span { "Only " code { (only) } } a.button href="dead-letters" { "Show all" }
         }
     };
-    Ok(Page { tools, live: groups.is_none(), ..Page::new("Dead letters", body) })
+    Ok(Page {
+        tools,
+        live: groups.is_none_or(|it| it.age.is_some()),
+        ..Page::new("Dead letters", body)
+    })
 }
 
 fn row(visit: &Visit, group: &DeadLetters) -> Markup {

@@ -30,6 +30,10 @@ pub(super) fn show(visit: &Visit, records: &[HistoryEntry]) -> Markup {
     card(
         "History",
         note,
-        table(&["#", "Time", "Command", "Event", "Detail"], rows, "It has recorded nothing yet."),
+        table(
+            &["Position", "Time", "Command", "Event", "Detail"],
+            rows,
+            "It has recorded nothing yet.",
+        ),
     )
 }

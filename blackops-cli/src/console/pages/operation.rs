@@ -1,7 +1,7 @@
 //! One operation, of any kind.
 
 use axum::extract::Path;
-use blackops_core::journal::Inspection;
+use blackops_core::journal::{Event, Inspection};
 use blackops_core::rules::lifecycle::{State, Strategy};
 use blackops_core::workflow::SignalRegistration;
 use maud::{Markup, html};
@@ -11,8 +11,8 @@ use crate::console::page::{Answer, Page};
 use crate::console::parts::forms::{Question, button};
 use crate::console::parts::text::{between, words};
 use crate::console::parts::{
-    ago, badge, card, facts, moment, operation_link, or_dash, precise_moment, private, prose,
-    reveal_switch, table,
+    ago, badge, card, facts, moment, operation_link, or_dash, precise_moment, private,
+    reveal_switch, statement, table,
 };
 use crate::console::visit::{Visit, link};
 
@@ -37,9 +37,9 @@ pub(crate) async fn show(visit: Visit, Path(id): Path<String>) -> Answer {
     let body = html! {
         @if let Some(reason) = it.waiting_for() {
             @if it.state == State::Parked {
-                p.notice.warn { "Parked: " (prose(reason)) }
+                p.notice.warn { "Parked: " (statement(reason)) }
             } @else {
-                p.notice.asleep { "Waiting for " (prose(reason)) }
+                p.notice.asleep { "Waiting for " (statement(reason)) }
             }
         }
         (facts([
@@ -54,8 +54,9 @@ pub(crate) async fn show(visit: Visit, Path(id): Path<String>) -> Answer {
         ]))
         @if let Some(family) = &family { (tree::show(&visit, family, id)) }
         (attempts::show(&visit, &it, workflow))
+        (data(&visit, &it))
         @if let Some(records) = &records { (history::show(&visit, records)) }
-        div.halves { (journal(&it)) (data(&visit, &it)) }
+        (journal(&it))
     };
     let can_retry = matches!(it.state, State::Failed | State::DeadLettered | State::Cancelled)
         && (it.strategy == Strategy::Deferred || it.schedule.is_some());
@@ -124,13 +125,16 @@ fn journal(it: &Inspection) -> Markup {
     let (entries, note) = newest(&it.timeline);
     let rows = html! {
         @for entry in entries {
-            @let notes = [entry.category.as_ref().map(words), entry.code.clone()];
             tr {
                 td { (precise_moment(entry.occurred_at)) }
                 td { code { (entry.event) } }
                 td.num { (or_dash(entry.attempt)) }
-                td.wrap.muted {
-                    (prose(&notes.into_iter().flatten().collect::<Vec<_>>().join(", ")))
+                td.wrap.wide.muted {
+                    @if let Some(category) = &entry.category { (words(category)) " " }
+                    @if let Some(text) = &entry.code {
+                        @if entry.event == Event::Rejected { code { (text) } } @else { (statement(text)) }
+                    }
+                    @if let Some(at) = entry.retry_at { "· due " (moment(at)) }
                     @if let Some(id) = entry.retried_as { "as " (operation_link(id)) }
                 }
             }

@@ -65,8 +65,8 @@ fn form(visit: &Visit, queues: &[String]) -> Markup {
             input type="hidden" name="state" value=[visit.get("state")];
             (field("type", "Type", "any", Some("types")))
             (field("queue", "Queue", "any", Some("queues")))
-            (field("since", "Since", "2h", None))
-            (field("until", "Until", &visit.now.format("%F %H:%MZ").to_string(), None))
+            (field("since", "Since", "e.g. 2h", None))
+            (field("until", "Until", &visit.now.format("e.g. %F %H:%MZ").to_string(), None))
             button.primary { "Search" }
             a.button href=(visit.location.path) { "Clear" }
             datalist #types {

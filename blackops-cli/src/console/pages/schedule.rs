@@ -8,9 +8,11 @@ use maud::{Markup, html};
 
 use super::schedules::controls;
 use crate::console::page::{Answer, Page, Problem};
-use crate::console::parts::slots::{legend, sentence, slot_badge, slot_tone, strip};
+use crate::console::parts::slots::{legend, slot_badge, slot_tone, strip};
 use crate::console::parts::text::{duration, relative, words};
-use crate::console::parts::{ago, badge, card, facts, moment, operation_link, prose, table};
+use crate::console::parts::{
+    ago, badge, card, facts, moment, operation_link, prose, statement, table,
+};
 use crate::console::visit::{Visit, link};
 
 const PAST: usize = 60;
@@ -38,14 +40,14 @@ pub(crate) async fn show(visit: Visit, Path(name): Path<String>) -> Answer {
                 td { (moment(slot.scheduled_at)) }
                 td.muted { (relative(slot.scheduled_at, visit.now)) }
                 td { (slot_badge(slot)) }
-                td.wrap.wide { (sentence(slot)) }
+                td.wrap.wide { (statement(&slot.sentence)) }
             }
         }
     };
     let question = html! {
         form.filters action={ "schedules/" (name) } {
             label { "Any time or day, in " (it.timezone)
-                input name="at" value=[visit.get("at")] placeholder=(visit.now.format("%F 09:00").to_string()) autocomplete="off" required;
+                input name="at" value=[visit.get("at")] placeholder=(visit.now.format("e.g. %F 09:00").to_string()) autocomplete="off" required;
             }
             button { "Explain" }
         }
@@ -53,13 +55,19 @@ pub(crate) async fn show(visit: Visit, Path(name): Path<String>) -> Answer {
     let body = html! {
         (trouble(&visit, &it))
         @match asked {
-            Some(Ok(slot)) => p.notice.(slot_tone(&slot)) role="status" { (sentence(&slot)) },
+            Some(Ok(slot)) => p.notice.(slot_tone(&slot)) role="status" { (statement(&slot.sentence)) },
             Some(Err(problem)) => p.notice.bad role="alert" { (prose(&problem.text)) },
             None => {}
         }
         (terms(&visit, &it))
-        (card("Timeline", html! { "the last " (past) " slots, and the next " (slots.len() - past) }, html! {
-            div.timeline { (strip(&name, &slots, PAST, visit.now)) }
+        (card("Timeline", html! { (past) " past and " (slots.len() - past) " coming" }, html! {
+            div.timeline {
+                (strip(&name, &slots, PAST, visit.now))
+                div.ends {
+                    span { @if let Some(first) = slots.first() { "from " (moment(first.scheduled_at)) } }
+                    span { @if let Some(last) = slots.last() { "to " (moment(last.scheduled_at)) } }
+                }
+            }
             (legend())
         }))
         section.card { (question) (table(&["Slot", "When", "Result", "Why"], rows, "It has no slots.")) }
@@ -86,7 +94,8 @@ fn trouble(visit: &Visit, it: &ScheduleSummary) -> Markup {
 fn terms(visit: &Visit, it: &ScheduleSummary) -> Markup {
     let policy = it.policy;
     facts([
-        ("Runs", Some(html! { (it.description) " " code.muted { (it.cron) } })),
+        ("Runs", Some(html! { (it.description) })),
+        ("Cron", Some(html! { code { (it.cron) } })),
         ("Zone", Some(html! { (it.timezone) })),
         (
             "Starts",

@@ -5,7 +5,7 @@ use blackops_core::time::parse_moment;
 use maud::{Markup, html};
 
 use super::text::{between, words};
-use super::{ago, badge, moment, or_dash, short_id, table};
+use super::{ago, badge, moment, or_dash, short_id, statement, table};
 use crate::console::page::Answer;
 use crate::console::slow::PATIENCE;
 use crate::console::visit::Visit;
@@ -40,7 +40,10 @@ pub(crate) fn results(
                 td { (name(operation)) }
                 td.muted { (short_id(it.id)) }
                 td { (badge(it.state)) }
-                td.wrap.muted { (or_dash(it.waiting_for.clone().or(it.category.as_ref().map(words)))) }
+                td.wrap.muted {
+                    @if let Some(reason) = &it.waiting_for { (statement(reason)) }
+                    @else if let Some(category) = &it.category { (words(category)) }
+                }
                 td { @if let Some(queue) = &it.queue { (queue) } @else { span.faint { "inline" } } }
                 td.num { (it.attempts) }
                 td.num.muted { (ago(it.received_at, visit.now)) }

@@ -47,6 +47,25 @@ pub(super) fn prose(text: &str) -> Markup {
     }
 }
 
+/// Like [`prose`], for one of our own sentences: ids become links, and times are shortened.
+pub(super) fn statement(text: &str) -> Markup {
+    let word = |word: &str| {
+        let inner = word.trim_matches(['(', ')', ',', '.', ';', ' ']);
+        let shown = match (inner.parse(), inner.parse::<DateTime<Utc>>()) {
+            (Ok(id), _) => operation_link(id),
+            (_, Ok(time)) => moment(time),
+            _ => return html! { (word) },
+        };
+        let (before, after) = word.split_once(inner).unwrap_or_default();
+        html! { (before) (shown) (after) }
+    };
+    html! {
+        @for (index, piece) in text.split('`').enumerate() {
+            @if index % 2 == 1 { code { (piece) } } @else { @for it in piece.split_inclusive(' ') { (word(it)) } }
+        }
+    }
+}
+
 pub(super) fn ago(time: DateTime<Utc>, now: DateTime<Utc>) -> Markup {
     html! { time datetime=(timestamp(time)) title=(timestamp(time)) { (text::relative(time, now)) } }
 }

@@ -8,7 +8,7 @@ use blackops_core::word::Word;
 use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 
-use super::{operation_link, prose, tone};
+use super::tone;
 use crate::console::visit::link;
 
 pub(crate) fn slot_tone(slot: &Explanation) -> &'static str {
@@ -34,19 +34,6 @@ pub(crate) fn slot_badge(slot: &Explanation) -> Markup {
         _ => (slot.reason.word(), slot_tone(slot)),
     };
     html! { span.badge.(tone) { (super::text::words(word)) } }
-}
-
-/// The explanation, in which each id leads to its operation.
-pub(crate) fn sentence(slot: &Explanation) -> Markup {
-    let named = slot.occurrence.as_ref().and_then(|it| it.operation_id.or(it.blocked_by));
-    let parts = named.and_then(|id| Some((id, slot.sentence.split_once(&id.to_string())?)));
-    html! {
-        @if let Some((id, (before, after))) = parts {
-            (prose(before)) (operation_link(id)) (prose(after))
-        } @else {
-            (prose(&slot.sentence))
-        }
-    }
 }
 
 /// With room for `past` slots before the mark of the present, so that strips line up. The keyboard
