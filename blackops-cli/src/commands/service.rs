@@ -68,7 +68,7 @@ pub(crate) enum Service {
     },
 }
 
-fn parse_status(text: &str) -> Result<CallStatus, Mistake> {
+pub(crate) fn parse_status(text: &str) -> Result<CallStatus, Mistake> {
     CallStatus::from_word(&text.trim().to_lowercase()).ok_or_else(|| {
         let words: Vec<_> = CallStatus::ALL.iter().map(|status| status.word()).collect();
         Mistake::new(
@@ -116,7 +116,7 @@ async fn publish(session: &Session, app: App, force: bool) -> Exit {
 }
 
 /// Who is allowed, and the other rules.
-fn describe(policy: &CallPolicy) -> [String; 2] {
+pub(crate) fn describe(policy: &CallPolicy) -> [String; 2] {
     let names = |list: &Vec<String>| if list.is_empty() { "nobody".into() } else { list.join(",") };
     let levels = [("endpoint", &policy.endpoint_allow), ("service", &policy.service_allow)];
     let levels =

@@ -6,6 +6,7 @@ use axum::response::Redirect;
 use blackops_core::clock::timestamp;
 use blackops_core::operator::Filter;
 use blackops_core::rules::lifecycle::State;
+use blackops_core::service::CallStatus;
 use serde::Deserialize;
 
 use super::page::Answer;
@@ -134,4 +135,14 @@ pub(super) async fn resume_schedule(
 pub(super) async fn trigger(visit: Visit, Path(name): Path<String>) -> Answer<Redirect> {
     let at = timestamp(visit.runtime().trigger_schedule(&name).await?.scheduled_at);
     Ok(visit.location.redirect(&link(&format!("schedules/{name}"), &[("at", &at)])))
+}
+
+pub(super) async fn cancel_call(
+    visit: Visit,
+    Path(id): Path<String>,
+    Form(fields): Form<Fields>,
+) -> Answer<Redirect> {
+    let cancelled =
+        visit.runtime().cancel_service_call(id.parse()?).await?.status == CallStatus::Cancelled;
+    fields.done(&visit, &[("done", if cancelled { "cancelled" } else { "too_late" })])
 }

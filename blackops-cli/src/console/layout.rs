@@ -8,7 +8,7 @@ use super::visit::Location;
 use super::{Console, actions, assets};
 
 /// The path, the name, the key that follows `g`, and the icon's strokes.
-const SECTIONS: [(&str, &str, &str, &str); 7] = [
+const SECTIONS: [(&str, &str, &str, &str); 8] = [
     ("overview", "Overview", "h", "M1.5 8.5h3l2-5.5 3 10 2-4.5h3"),
     ("schedules", "Schedules", "s", "M8 1.8a6.2 6.2 0 1 0 .01 0zM8 4.6V8l2.4 1.6"),
     ("operations", "Operations", "o", "M2 4h.5M5.5 4H14M2 8h.5M5.5 8H14M2 12h.5M5.5 12H14"),
@@ -16,6 +16,7 @@ const SECTIONS: [(&str, &str, &str, &str); 7] = [
     ("dead-letters", "Dead letters", "d", "M2 3.5h12v9H2zM6.2 6.2l3.6 3.6M9.8 6.2 6.2 9.8"),
     ("queues", "Queues", "q", "M8 2 2 5l6 3 6-3zM2 8l6 3 6-3M2 11l6 3 6-3"),
     ("workers", "Workers", "w", "M2 2.5h12V7H2zM2 9h12v4.5H2zM4.5 4.8h.5M4.5 11.2h.5"),
+    ("services", "Services", "v", "M2 5h11.5M11 2.5 13.5 5 11 7.5M14 11H2.5M5 8.5 2.5 11 5 13.5"),
 ];
 
 /// `console` is `None` for someone who has been refused, and is to learn nothing of it.

@@ -57,7 +57,9 @@ impl Problem {
 impl From<RuntimeError> for Problem {
     fn from(error: RuntimeError) -> Self {
         let (status, title) = match error {
-            RuntimeError::NotFound(_) => (StatusCode::NOT_FOUND, "Not found"),
+            RuntimeError::NotFound(_) | RuntimeError::NoSuchCall(_) => {
+                (StatusCode::NOT_FOUND, "Not found")
+            }
             RuntimeError::Input(_) => (StatusCode::BAD_REQUEST, "That did not work"),
             RuntimeError::Storage(_) => (StatusCode::SERVICE_UNAVAILABLE, "The database failed"),
             _ => (StatusCode::CONFLICT, "Refused"),

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use blackops_core::error::Fallible;
 use blackops_core::operator::{DeadLetters, QueueInfo, Series};
 use blackops_core::rules::tally::Period;
+use blackops_core::scheduler::ScheduleSummary;
 use tokio::sync::{Mutex, Semaphore, watch};
 
 use super::visit::Visit;
@@ -19,6 +20,9 @@ pub(super) const PATIENCE: Duration = Duration::from_millis(70);
 /// A slow count rests this many times as long as it took, which bounds the database's load.
 const REST: u32 = 10;
 
+/// There may be very many run-time schedules.
+const MOST_SCHEDULES: usize = 1000;
+
 /// Workers in the same process need the other connections.
 static COUNTERS: Semaphore = Semaphore::const_new(3);
 
@@ -26,6 +30,7 @@ static COUNTERS: Semaphore = Semaphore::const_new(3);
 pub(super) struct Counts {
     queues: Slow<(), Vec<QueueInfo>>,
     dead_letters: Slow<(), Vec<DeadLetters>>,
+    schedules: Slow<(), Vec<ScheduleSummary>>,
     backlog: Slow<(Period, Option<String>), Series<u64>>,
 }
 
@@ -38,6 +43,20 @@ impl Visit {
     pub(super) async fn dead_letters(&self) -> Fallible<Option<Counted<Vec<DeadLetters>>>> {
         let client = self.runtime().client();
         self.shared.counts.dead_letters.get((), async move { client.dead_letters().await }).await
+    }
+
+    /// Every declared schedule, and the first of the others.
+    pub(super) async fn schedules(&self) -> Fallible<Option<Counted<Vec<ScheduleSummary>>>> {
+        let runtime = self.runtime().clone();
+        let read = async move {
+            let first = runtime.schedule_page(None, MOST_SCHEDULES).await?;
+            if first.next.is_none() {
+                return Ok(first.schedules);
+            }
+            let made = first.schedules.into_iter().filter(|schedule| !schedule.declared);
+            Ok(runtime.schedules().await?.into_iter().chain(made).collect())
+        };
+        self.shared.counts.schedules.get((), read).await
     }
 
     pub(super) async fn backlog(

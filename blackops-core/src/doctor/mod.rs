@@ -87,6 +87,12 @@ impl Runtime {
         Ok(diagnosis)
     }
 
+    /// The findings of [`Check::Workers`] alone, which take no longer with more work waiting.
+    #[doc(hidden)]
+    pub async fn check_workers(&self) -> Fallible<Vec<Finding>> {
+        staffing::workers(self).await
+    }
+
     async fn schema(&self) -> Fallible<(Schema, Option<Finding>)> {
         const MIGRATE: &str = "run `blackops database migrate` with this binary before it starts";
         let problem = |message, remedy| Some(Finding::problem(Check::Migrations, message, remedy));

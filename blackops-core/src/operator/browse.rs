@@ -10,6 +10,7 @@ use crate::client::Client;
 use crate::context::{Origin, ScheduleContext};
 use crate::error::Fallible;
 use crate::id::OperationId;
+use crate::service::{CallFilter, ServiceCall};
 use crate::store::Tx;
 use crate::store::lanes::Lane;
 use crate::store::search::{Query, Receipt};
@@ -26,10 +27,10 @@ pub struct Listed {
 }
 
 #[derive(Clone, Debug)]
-pub struct Listing {
+pub struct Listing<T> {
     /// Newest first.
-    pub operations: Vec<Listed>,
-    /// What to give [`Filter::before`] to go on. `None` when there is nothing more.
+    pub items: Vec<T>,
+    /// The `before` that goes on from here. `None` when there is nothing more.
     pub next: Option<OperationId>,
     /// If time ran out before the page was full, how far back the search had come.
     pub stopped_at: Option<DateTime<Utc>>,
@@ -43,7 +44,7 @@ impl Client {
         filter: Filter,
         limit: usize,
         patience: Duration,
-    ) -> Fallible<Listing> {
+    ) -> Fallible<Listing<Listed>> {
         let began = Instant::now();
         let browse = self.store().run(|store| async move {
             let mut tx = store.read().await?;
@@ -66,9 +67,43 @@ impl Client {
             };
             let mut operations = listed(&mut tx, found, &lanes).await?;
             operations.retain(|it| filter.state.is_none_or(|state| it.summary.state == state));
-            tx.commit().await.map(|()| Listing { operations, next, stopped_at })
+            tx.commit().await.map(|()| Listing { items: operations, next, stopped_at })
         });
         browse.await
+    }
+
+    /// The same for [`service_calls`](Self::service_calls).
+    #[doc(hidden)]
+    pub async fn browse_calls(
+        &self,
+        mut filter: CallFilter,
+        limit: usize,
+        patience: Duration,
+    ) -> Fallible<Listing<ServiceCall>> {
+        let (began, mut items) = (Instant::now(), Vec::new());
+        loop {
+            let end = self.store().run(|store| async move {
+                let mut tx = store.read().await?;
+                let end = tx.call_stride(&filter).await?;
+                tx.commit().await.map(|()| end)
+            });
+            let from = end.await?;
+            let page =
+                self.service_calls(CallFilter { from, ..filter }, limit - items.len()).await?;
+            items.extend(page.calls);
+            let end = from.map(|id| id.0);
+            if page.next.is_some() || items.len() == limit {
+                return Ok(Listing {
+                    items,
+                    next: page.next.map(|id| id.0).or(end),
+                    stopped_at: None,
+                });
+            }
+            if end.is_none() || began.elapsed() >= patience {
+                return Ok(Listing { items, next: end, stopped_at: end.and_then(made_at) });
+            }
+            filter.before = from;
+        }
     }
 }
 

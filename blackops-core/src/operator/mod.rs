@@ -17,4 +17,4 @@ pub use self::queues::QueueInfo;
 pub use self::retention::{Purged, Retention};
 pub use self::retry::Retried;
 pub use self::search::{Filter, OperationSummary, Page};
-pub use self::tree::Tree;
+pub use self::tree::{Node, NodeId, Tree};

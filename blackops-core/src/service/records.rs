@@ -104,6 +104,8 @@ pub struct CallFilter {
     pub(crate) status: Option<CallStatus>,
     pub(crate) correlation_id: Option<OperationId>,
     pub(crate) before: Option<CallId>,
+    /// The least id to look at.
+    pub(crate) from: Option<CallId>,
 }
 
 impl CallFilter {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
+use uuid::Uuid;
 
 use super::Tx;
 use super::column::Row;
@@ -12,6 +13,7 @@ use crate::error::Fallible;
 use crate::id::OperationId;
 use crate::journal::Event;
 use crate::rules::lifecycle::State;
+use crate::service::{CallFilter, CallId};
 
 /// How many rows one step of a search reads.
 const STRIDE: usize = 10_000;
@@ -78,6 +80,20 @@ impl Tx<'_> {
             _ => self.search(&query).await?,
         };
         Ok((found, end))
+    }
+
+    /// Where one step of a search for calls ends, unless it is the last. Each call costs more than an
+    /// operation, so the step is shorter.
+    pub(crate) async fn call_stride(&mut self, filter: &CallFilter) -> Fallible<Option<CallId>> {
+        let open = filter.status.is_some_and(|status| !status.has_ended());
+        let end = sql("SELECT id FROM ").then(if open {
+            "blackops.open_calls"
+        } else {
+            "blackops.calls"
+        });
+        let end = end.then(" WHERE id < ? ORDER BY id DESC LIMIT 1 OFFSET ?");
+        let end = end.bind(filter.before.unwrap_or(Uuid::max().into())).bind(STRIDE / 4);
+        Ok(self.fetch(end, Row::get).await?.pop())
     }
 
     pub(crate) async fn receipts(&mut self, ids: Vec<OperationId>) -> Fallible<Vec<Receipt>> {

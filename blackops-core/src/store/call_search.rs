@@ -137,9 +137,10 @@ impl Tx<'_> {
             _ => select.then("blackops.calls"),
         };
         let select = select.then(
-            " WHERE id < ? ORDER BY id DESC {OFFSET 0}) s
+            " WHERE id >= ? AND id < ? ORDER BY id DESC {OFFSET 0}) s
             WHERE (SELECT ? IN (caller_namespace, namespace) FROM blackops.calls WHERE id = s.id)",
         );
+        let select = select.bind(filter.from.unwrap_or(Uuid::nil().into()));
         let mut select =
             select.bind(filter.before.unwrap_or(Uuid::max().into())).bind(self.namespace());
         if let Some(status) = filter.status {

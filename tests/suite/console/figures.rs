@@ -88,7 +88,7 @@ async fn browse(client: &Client, filter: &Filter) -> (Vec<OperationId>, usize) {
     let (mut found, mut stops, mut before) = (Vec::new(), 0, None);
     loop {
         let page = client.browse(filter.clone().before(before), 7, Duration::ZERO).await.unwrap();
-        found.extend(page.operations.iter().map(|it| it.summary.id));
+        found.extend(page.items.iter().map(|it| it.summary.id));
         (stops, before) = (stops + usize::from(page.stopped_at.is_some()), page.next);
         if before.is_none() {
             return (found, stops);
@@ -152,7 +152,10 @@ async fn a_wide_tree_is_cut_around_its_operation(store: Store) {
 
     let tree = app.tree(newest).await.unwrap();
     assert!(tree.truncated && tree.nodes.len() < 110);
-    let nodes: Vec<_> = tree.nodes.iter().map(|(depth, it)| (*depth, it.summary.id)).collect();
-    assert_eq!(nodes[0], (0, root));
-    assert!(nodes.windows(2).any(|pair| pair == [(1, parent), (2, newest)]), "{nodes:?}");
+    let nodes: Vec<_> = tree.nodes.iter().map(|(depth, it)| (*depth, it.id())).collect();
+    assert_eq!(nodes[0], (0, root.into()));
+    assert!(
+        nodes.windows(2).any(|pair| pair == [(1, parent.into()), (2, newest.into())]),
+        "{nodes:?}"
+    );
 }

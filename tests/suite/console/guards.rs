@@ -86,7 +86,7 @@ async fn a_read_only_console_changes_nothing(store: Store) {
     let mut actions: Vec<_> =
         pages.iter().flat_map(|(_, page)| page.attributes("action")).collect();
     actions.retain(|action| action.contains('/'));
-    for verb in ["/retry", "/cancel", "/signal", "/pause"] {
+    for verb in ["/retry", "/cancel", "/signal", "/pause", "/trigger"] {
         assert!(actions.iter().any(|action| action.ends_with(verb)), "no form for {verb}");
     }
 

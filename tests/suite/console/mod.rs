@@ -8,4 +8,6 @@ mod guards;
 pub mod http;
 mod in_browser;
 mod pages;
+mod schedules;
+mod services;
 mod shop;

@@ -32,7 +32,7 @@ async fn the_overview_has_the_figures_and_what_needs_attention(store: Store) {
         "Failed 2 1 retried",
         "Backlog 1 oldest 7m",
         "Dead letters 1 not retried",
-        "The queue mail has 1 operation due, and no worker.",
+        "console.send has work in the queue mail , but no running worker takes it",
         "console.send has 1 dead letter",
         "Tue 00:00 completed: 2 retried: 1 failed: 2",
         "Tue 00:01 due and not started: 0 Tue 00:02 due and not started: 1",
@@ -134,7 +134,6 @@ async fn workers_are_listed(store: Store) {
     shop.console.get("workers").says("No worker is running");
     let worker = shop.app.worker().queue("elsewhere").concurrency(7).start();
     shop.console.shows("workers", "alive 0 / 7").await.says("elsewhere").says("2 types");
-    shop.console.shows("overview", "due, and no worker").await;
     blackops::testing::crash(worker).await;
     shop.app.advance(minutes(3));
     shop.console.shows("overview", "was last heard from 3m ago").await;

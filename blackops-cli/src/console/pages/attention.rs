@@ -2,31 +2,41 @@
 
 use std::time::Duration;
 
+use blackops_core::doctor::{Finding, Severity};
 use blackops_core::error::Fallible;
-use blackops_core::operator::{DeadLetters, Filter, Listing};
+use blackops_core::operator::{DeadLetters, Filter, Listed, Listing};
 use blackops_core::rules::lifecycle::State;
+use blackops_core::scheduler::{ScheduleStatus, ScheduleSummary};
 use blackops_core::store::WorkerInfo;
 use chrono::TimeDelta;
 use maud::{Markup, html};
 
 use super::queues::Queues;
-use crate::console::parts::text::{between, counted, relative};
+use crate::console::parts::text::{between, counted, relative, words};
 use crate::console::parts::{card, prose};
 use crate::console::slow::Counted;
 use crate::console::visit::{Visit, link};
 
 const LONG_WAIT: TimeDelta = TimeDelta::minutes(5);
-const MOST_SHOWN: usize = 8;
+const MOST_SHOWN: usize = 6;
+const MOST_LISTED: usize = 100;
 
 /// What the overview reads for this list alone.
 pub(super) struct Facts {
-    parked: Listing,
+    staffing: Vec<Finding>,
+    schedules: Option<Counted<Vec<ScheduleSummary>>>,
+    parked: Listing<Listed>,
 }
 
 impl Facts {
     pub(super) async fn read(visit: &Visit) -> Fallible<Self> {
-        let parked = Filter::new().workflows().state(State::Parked);
-        Ok(Self { parked: visit.runtime().browse(parked, 1, Duration::ZERO).await? })
+        let (runtime, parked) = (visit.runtime(), Filter::new().workflows().state(State::Parked));
+        let (staffing, schedules, parked) = tokio::try_join!(
+            runtime.check_workers(),
+            visit.schedules(),
+            runtime.browse(parked, 1, Duration::ZERO),
+        )?;
+        Ok(Self { staffing, schedules, parked })
     }
 }
 
@@ -37,6 +47,91 @@ struct Concern {
     link: String,
 }
 
+#[derive(Default)]
+struct Concerns(Vec<Concern>);
+
+impl Concerns {
+    fn note(&mut self, urgent: bool, link: impl Into<String>, text: String) {
+        self.0.push(Concern { urgent, text, link: link.into() });
+    }
+
+    fn schedules(&mut self, visit: &Visit, schedules: &[ScheduleSummary]) {
+        // One dead scheduler makes them all overdue.
+        let overdue: Vec<_> =
+            schedules.iter().filter_map(|it| Some((it.overdue_since?, &it.name))).collect();
+        if let Some((since, name)) = overdue.iter().min() {
+            let others = match overdue.len() as u64 - 1 {
+                0 => " is".into(),
+                others => format!(" and {} are", counted(others, "other")),
+            };
+            let wait = between(*since, visit.now);
+            let text =
+                format!("The schedule `{name}`{others} overdue: no scheduler has come for {wait}.");
+            self.note(true, format!("schedules/{name}"), text);
+        }
+        for it in schedules {
+            let (urgent, text) = match (it.status, it.last.as_ref().map(|last| last.state)) {
+                (ScheduleStatus::CursorAhead, _) => (true, "has its cursor in the future".into()),
+                (ScheduleStatus::Paused, _) => (false, "is paused".into()),
+                (ScheduleStatus::Blocked, _) => {
+                    (false, "is held up by an operation that has not ended".into())
+                }
+                (_, Some(state @ (State::Failed | State::DeadLettered | State::Rejected))) => {
+                    (true, format!("ended as {} on its last run", words(state)))
+                }
+                _ => continue,
+            };
+            self.note(
+                urgent,
+                format!("schedules/{}", it.name),
+                format!("The schedule `{}` {text}.", it.name),
+            );
+        }
+    }
+
+    fn queues(&mut self, visit: &Visit, queues: &Queues, staffing: &[Finding]) {
+        let problems = || staffing.iter().filter(|finding| finding.severity == Severity::Problem);
+        for Finding { subject, message, .. } in problems() {
+            let target = link("operations", &[("type", subject.as_deref().unwrap_or_default())]);
+            self.note(true, target, format!("{message}."));
+        }
+        for queue in &queues.all {
+            let name = format!("queue `{}`", queue.name);
+            let text = match queue.oldest_due_at {
+                None if queue.paused => "is paused".into(),
+                Some(_) if queue.paused => {
+                    format!("is paused, with {} due", counted(queue.due, "operation"))
+                }
+                Some(at)
+                    if visit.now - at > LONG_WAIT
+                        && !problems().any(|it| it.message.contains(&name)) =>
+                {
+                    format!("has work that has waited {}", between(at, visit.now))
+                }
+                _ => continue,
+            };
+            self.note(false, format!("queues/{}", queue.name), format!("The {name} {text}."));
+        }
+    }
+
+    fn endings(&mut self, visit: &Visit, dead_letters: &[DeadLetters], parked: &Listing<Listed>) {
+        for DeadLetters { operation_type, queue, count, latest_at, .. } in dead_letters {
+            let (count, latest) = (counted(*count, "dead letter"), relative(*latest_at, visit.now));
+            let target = link("dead-letters", &[("type", operation_type), ("queue", queue)]);
+            self.note(
+                true,
+                target,
+                format!("`{operation_type}` has {count}, the latest {latest}."),
+            );
+        }
+        if let Some(run) = parked.items.first().map(|run| &run.summary.operation_type) {
+            let text =
+                format!("A run of `{run}` is parked, because its code and its history disagree.");
+            self.note(true, "workflows?state=parked", text);
+        }
+    }
+}
+
 pub(super) fn show(
     visit: &Visit,
     facts: &Facts,
@@ -44,55 +139,28 @@ pub(super) fn show(
     dead_letters: &Option<Counted<Vec<DeadLetters>>>,
     workers: &[WorkerInfo],
 ) -> Markup {
-    let mut concerns = Vec::new();
-    let mut note = |urgent, link: String, text| concerns.push(Concern { urgent, text, link });
-    for queue in &queues.all {
-        let (name, due) = (&queue.name, counted(queue.due, "operation"));
-        let serves =
-            |it: &WorkerInfo| it.alive && (it.queues.is_empty() || it.queues.contains(name));
-        let (urgent, text) = match queue.oldest_due_at {
-            None if queue.paused => (false, "is paused".into()),
-            Some(_) if queue.paused => (false, format!("is paused, with {due} due")),
-            Some(_) if !workers.iter().any(serves) => {
-                (true, format!("has {due} due, and no worker"))
-            }
-            Some(at) if visit.now - at > LONG_WAIT => {
-                (false, format!("has work that has waited {}", between(at, visit.now)))
-            }
-            _ => continue,
-        };
-        note(urgent, format!("queues/{name}"), format!("The queue `{name}` {text}."));
-    }
-    for group in dead_letters.iter().flat_map(|it| it.value.iter()) {
-        let (count, latest) =
-            (counted(group.count, "dead letter"), relative(group.latest_at, visit.now));
-        let text = format!("`{}` has {count}, the latest {latest}.", group.operation_type);
-        note(true, link("dead-letters", &[("type", &group.operation_type)]), text);
-    }
-    if let Some(run) = facts.parked.operations.first() {
-        let others = if facts.parked.next.is_some() { ", perhaps among others" } else { "" };
-        let text = format!(
-            "A run of `{}` is parked{others}: its code and its history disagree.",
-            run.summary.operation_type
-        );
-        note(true, "workflows?state=parked".into(), text);
-    }
+    let mut concerns = Concerns::default();
+    concerns.schedules(visit, facts.schedules.as_ref().map_or(&[], |it| &it.value));
+    concerns.queues(visit, queues, &facts.staffing);
+    concerns.endings(visit, dead_letters.as_ref().map_or(&[], |it| &it.value), &facts.parked);
     for worker in workers.iter().filter(|worker| !worker.alive) {
         let (host, seen) = (&worker.host, relative(worker.seen_at, visit.now));
-        note(false, "workers".into(), format!("A worker on `{host}` was last heard from {seen}."));
+        concerns.note(
+            false,
+            "workers",
+            format!("A worker on `{host}` was last heard from {seen}."),
+        );
     }
+    let Concerns(mut concerns) = concerns;
     concerns.sort_by_key(|concern| !concern.urgent);
 
-    let is_complete = queues.counts.is_some() && dead_letters.is_some();
+    let is_complete =
+        queues.counts.is_some() && dead_letters.is_some() && facts.schedules.is_some();
     let (first, rest) = concerns.split_at(concerns.len().min(MOST_SHOWN));
     let body = html! {
-        @if concerns.is_empty() && is_complete {
-            p.concern.good { "Nothing needs attention." }
-        }
+        @if concerns.is_empty() && is_complete { p.concern.good { "Nothing needs attention." } }
         (list(first))
-        @if !rest.is_empty() {
-            details { summary { (rest.len()) " more" } (list(rest)) }
-        }
+        @if !rest.is_empty() { details { summary { (rest.len()) " more" } (list(rest)) } }
         @if !is_complete { p.concern.idle { "Still counting…" } }
     };
     card("Needs attention", html! {}, body)
@@ -100,7 +168,7 @@ pub(super) fn show(
 
 fn list(concerns: &[Concern]) -> Markup {
     html! {
-        @for Concern { urgent, text, link } in concerns {
+        @for Concern { urgent, text, link } in concerns.iter().take(MOST_LISTED) {
             a.concern.(if *urgent { "bad" } else { "warn" }) href=(link) { span { (prose(text)) } }
         }
     }

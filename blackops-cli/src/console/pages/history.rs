@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use super::operation::newest;
 use crate::console::parts::text::words;
 use crate::console::parts::{
-    badge, card, moment, operation_link, or_dash, precise_moment, private, table,
+    badge, card, moment, operation_link, or_dash, precise_moment, private, short_id, table,
 };
 use crate::console::visit::Visit;
 
@@ -22,6 +22,7 @@ pub(super) fn show(visit: &Visit, records: &[HistoryEntry]) -> Markup {
                 td.wrap.wide {
                     @if let Some(until) = record.until { span.muted { "until " (moment(until)) } " " }
                     @if let Some(child) = record.child { (operation_link(child)) }
+                    @if let Some(call) = record.service_call_id { a href={ "services/" (call) } { (short_id(call)) } " " }
                     @if let Some(data) = record.reveal() { (private(visit, data)) }
                 }
             }

@@ -11,5 +11,6 @@ pub(super) mod overview;
 pub(super) mod queues;
 pub(super) mod schedule;
 pub(super) mod schedules;
+pub(super) mod services;
 mod tree;
 pub(super) mod workers;

@@ -1,11 +1,15 @@
 //! One operation, of any kind.
 
 use axum::extract::Path;
+use axum::response::{IntoResponse, Response};
+use blackops_core::error::RuntimeError;
+use blackops_core::id::OperationId;
 use blackops_core::journal::{Event, Inspection};
 use blackops_core::rules::lifecycle::{State, Strategy};
 use blackops_core::workflow::SignalRegistration;
 use maud::{Markup, html};
 
+use super::services::call_name;
 use super::{attempts, history, tree};
 use crate::console::page::{Answer, Page};
 use crate::console::parts::forms::{Question, button};
@@ -19,12 +23,25 @@ use crate::console::visit::{Visit, link};
 /// How many of the newest lines a long journal, history or list of attempts shows.
 pub(super) const MOST_LINES: usize = 200;
 
-pub(crate) async fn show(visit: Visit, Path(id): Path<String>) -> Answer {
-    let (runtime, id) = (visit.runtime(), id.parse()?);
-    let it = runtime.inspect(id).await?;
+pub(crate) async fn show(visit: Visit, Path(id): Path<String>) -> Answer<Response> {
+    let id: OperationId = id.parse()?;
+    let call = id.to_string().parse()?;
+    match visit.runtime().inspect(id).await {
+        // Ids look alike, and whoever pastes one need not know what it names.
+        Err(RuntimeError::NotFound(_)) if visit.runtime().service_call(call).await.is_ok() => {
+            Ok(visit.location.redirect(&format!("services/{call}")).into_response())
+        }
+        found => Ok(page(visit, found?).await?.into_response()),
+    }
+}
+
+async fn page(visit: Visit, it: Inspection) -> Answer {
+    let (runtime, id) = (visit.runtime(), it.id);
+    let family = runtime.tree(id).await?;
     // A slot that has only been claimed has no operation on record yet.
-    let family = if it.state == State::Claimed { None } else { Some(runtime.tree(id).await?) };
-    let own = family.iter().flat_map(|it| &it.nodes).map(|it| &it.1).find(|it| it.summary.id == id);
+    let own = family.operation(id);
+    let call =
+        family.call_to(id).map(|call| html! { (call_name(call)) " from " (call.caller_namespace) });
     let workflow = own.is_some_and(|own| own.workflow);
     let records = if workflow { Some(runtime.workflow_history(id).await?) } else { None };
     let retried_as = own.and_then(|own| own.retried_as);
@@ -49,10 +66,10 @@ pub(crate) async fn show(visit: Visit, Path(id): Path<String>) -> Answer {
             ("Received", received_at.map(|at| html! { (moment(at)) " " span.muted { (ago(at, visit.now)) } })),
             ("Took", took.map(|(from, to)| html! { (between(from, to)) })),
             ("Slot", slot),
-            ("Caused by", it.causation_id.map(operation_link)),
+            ("Caused by", call.or(it.causation_id.map(operation_link))),
             ("Retried as", retried_as.map(operation_link)),
         ]))
-        @if let Some(family) = &family { (tree::show(&visit, family, id)) }
+        (tree::show(&visit, &family, id.into()))
         (attempts::show(&visit, &it, workflow))
         (data(&visit, &it))
         @if let Some(records) = &records { (history::show(&visit, records)) }

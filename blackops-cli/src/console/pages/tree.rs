@@ -1,10 +1,11 @@
-//! The tree that an operation is in, from its slot down.
+//! The tree that an operation or a call is in, from its slot down.
 
-use blackops_core::id::OperationId;
-use blackops_core::operator::{Listed, Tree};
+use blackops_core::operator::{Node, NodeId, Tree};
 use blackops_core::word::Word;
+use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 
+use super::services::call_name;
 use crate::console::parts::listing::name;
 use crate::console::parts::text::between;
 use crate::console::parts::waterfall::{Scale, track};
@@ -12,6 +13,38 @@ use crate::console::parts::{badge, card, moment, short_id, tone};
 use crate::console::visit::Visit;
 
 const MOST_INDENTS: usize = 8;
+
+struct Row {
+    kind: &'static str,
+    name: Markup,
+    id: Markup,
+    state: &'static str,
+    from: DateTime<Utc>,
+    to: DateTime<Utc>,
+}
+
+impl Row {
+    fn of(node: &Node, now: DateTime<Utc>) -> Self {
+        match node {
+            Node::Operation(it) => Self {
+                kind: if it.workflow { "workflow" } else { "job" },
+                name: name(it),
+                id: short_id(it.summary.id),
+                state: it.summary.state.word(),
+                from: it.summary.received_at,
+                to: it.ended_at.unwrap_or(now),
+            },
+            Node::Call(it) => Self {
+                kind: "call",
+                name: call_name(it),
+                id: short_id(it.service_call_id),
+                state: it.status.word(),
+                from: it.requested_at,
+                to: it.ended_at.unwrap_or(now),
+            },
+        }
+    }
+}
 
 fn branch(depth: usize, kind: &str) -> Markup {
     html! {
@@ -21,20 +54,24 @@ fn branch(depth: usize, kind: &str) -> Markup {
     }
 }
 
-/// Nothing for an operation that stands alone.
-pub(super) fn show(visit: &Visit, tree: &Tree, current: OperationId) -> Markup {
-    let Some((_, root)) = tree.nodes.first() else { return html! {} };
-    let slot = root.schedule.as_ref();
-    if tree.nodes.len() == 1 && slot.is_none() {
+/// Nothing for one that stands alone.
+pub(super) fn show(visit: &Visit, tree: &Tree, current: NodeId) -> Markup {
+    let slot = match tree.nodes.first() {
+        Some((_, Node::Operation(root))) => root.schedule.as_ref(),
+        _ => None,
+    };
+    if tree.nodes.len() <= 1 && slot.is_none() {
         return html! {};
     }
-    let end = |it: &Listed| it.ended_at.unwrap_or(visit.now);
-    let to = tree.nodes.iter().map(|(_, it)| end(it)).max().unwrap_or(visit.now);
-    let scale = Scale { from: root.summary.received_at, to };
+    let rows: Vec<_> = tree.nodes.iter().map(|(_, node)| Row::of(node, visit.now)).collect();
+    let scale = Scale {
+        from: rows.iter().map(|row| row.from).min().unwrap_or(visit.now),
+        to: rows.iter().map(|row| row.to).max().unwrap_or(visit.now),
+    };
     let body = html! {
-        div.scroll { table.tree {
+        div.scroll { table {
             thead { tr {
-                th scope="col" { "Operation" } th scope="col" { "Id" } th scope="col" { "State" }
+                th scope="col" { "Name" } th scope="col" { "Id" } th scope="col" { "State" }
                 th.num scope="col" { "Took" } (scale.heading())
             } }
             tbody {
@@ -44,25 +81,17 @@ pub(super) fn show(visit: &Visit, tree: &Tree, current: OperationId) -> Markup {
                         td.muted colspan="4" { (moment(slot.scheduled_at())) }
                     }
                 }
-                @for (depth, operation) in &tree.nodes {
-                    @let it = &operation.summary;
-                    tr aria-current=[(it.id == current).then_some("true")] {
-                        td {
-                            (branch(depth + usize::from(slot.is_some()), if operation.workflow { "workflow" } else { "job" }))
-                            (name(operation))
-                        }
-                        td.muted { (short_id(it.id)) }
-                        td { (badge(it.state)) }
-                        td.num { (between(it.received_at, end(operation))) }
-                        (track(scale.bar(it.received_at, end(operation), tone(it.state.word()))))
+                @for ((depth, node), row) in tree.nodes.iter().zip(rows) {
+                    tr aria-current=[(node.id() == current).then_some("true")] {
+                        td { (branch(depth + usize::from(slot.is_some()), row.kind)) (row.name) }
+                        td.muted { (row.id) }
+                        td { (badge(row.state)) }
+                        td.num { (between(row.from, row.to)) }
+                        (track(scale.bar(row.from, row.to, tone(row.state))))
                     }
                 }
             }
         } }
     };
-    card(
-        "Tree",
-        html! { @if tree.truncated { "the first " (tree.nodes.len()) " operations" } },
-        body,
-    )
+    card("Tree", html! { @if tree.truncated { "only " (tree.nodes.len()) " are shown" } }, body)
 }

@@ -10,10 +10,10 @@ use crate::console::page::Answer;
 use crate::console::slow::PATIENCE;
 use crate::console::visit::Visit;
 
-const PAGE: usize = 50;
+pub(crate) const PAGE: usize = 50;
 
 /// Narrows `filter` by the parameters, which mean what the options of `operation search` do.
-pub(crate) async fn search(visit: &Visit, filter: Filter) -> Answer<Listing> {
+pub(crate) async fn search(visit: &Visit, filter: Filter) -> Answer<Listing<Listed>> {
     let time = |name| visit.get(name).map(|text| parse_moment(text, visit.now)).transpose();
     let filter = filter.since(time("since")?).until(time("until")?);
     let filter = filter.before(visit.get("before").map(str::parse).transpose()?);
@@ -30,11 +30,11 @@ pub(crate) fn name(operation: &Listed) -> Markup {
 /// `last` is the heading and the content of the last column.
 pub(crate) fn results(
     visit: &Visit,
-    listing: &Listing,
+    listing: &Listing<Listed>,
     last: (&str, &dyn Fn(&Listed) -> Markup),
 ) -> Markup {
     let rows = html! {
-        @for operation in &listing.operations {
+        @for operation in &listing.items {
             @let it = &operation.summary;
             tr {
                 td { (name(operation)) }
@@ -52,10 +52,20 @@ pub(crate) fn results(
         }
     };
     let headings = ["Type", "Id", "State", "Detail", "Queue", "#Attempts", "#Received", last.0];
+    paged(visit, listing, &headings, rows)
+}
+
+/// A table of what a search has found, and the way to the rest.
+pub(crate) fn paged<T>(
+    visit: &Visit,
+    listing: &Listing<T>,
+    headings: &[&str],
+    rows: Markup,
+) -> Markup {
     let if_empty = if listing.next.is_some() { "No match so far." } else { "Nothing matches." };
     let next = listing.next.map(|id| visit.location.with(&[("before", Some(&id.to_string()))]));
     html! {
-        div #results { (table(&headings, rows, if_empty)) }
+        div #results { (table(headings, rows, if_empty)) }
         @if next.is_some() || visit.get("before").is_some() {
             nav #pager.pager aria-label="Pages" {
                 @if let Some(time) = listing.stopped_at { span { "Searched back to " (moment(time)) } }

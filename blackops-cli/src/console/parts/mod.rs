@@ -24,11 +24,14 @@ const MAX_SHOWN: usize = 20_000;
 pub(super) fn tone(word: &str) -> &'static str {
     match word {
         "completed" | "alive" | "active" | "recorded" => "good",
-        "running" | "started" => "busy",
+        "running" | "started" | "called" => "busy",
         "waiting" => "asleep",
-        "retry_scheduled" | "retrying" | "parked" | "paused" | "silent" | "blocked" => "warn",
+        "retry_scheduled" | "retrying" | "parked" | "paused" | "silent" | "blocked"
+        | "wait_timed_out" => "warn",
         "overdue" | "cursor_ahead" => "bad",
         "failed" | "dead_lettered" | "rejected" | "timed_out" | "application_error" => "bad",
+        "handler_failed" | "idempotency_conflict" => "bad",
+        _ if word.starts_with("rejected_") => "bad",
         _ => "idle",
     }
 }
