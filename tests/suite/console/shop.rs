@@ -104,7 +104,8 @@ impl Shop {
         while let Some(link) = todo.pop() {
             if pages.iter().all(|(seen, _)| *seen != link) {
                 let page = console.get(&link);
-                assert_eq!(page.status, 200, "{link}: {}", page.text());
+                todo.extend(page.header("location").strip_prefix("/ops/").map(String::from));
+                assert!([200, 303].contains(&page.status), "{link}: {}", page.text());
                 let links = page.attributes("href").into_iter();
                 todo.extend(links.filter(|it| !it.starts_with('/') && follow(it)));
                 pages.push((link, page));

@@ -1,5 +1,6 @@
 //! Every suite that the command line can name.
 
+mod console;
 mod queue;
 mod schedule;
 mod service;
@@ -7,4 +8,5 @@ mod workflow;
 
 use crate::suite::Suite;
 
-pub const ALL: &[Suite] = &[queue::SUITE, schedule::SUITE, service::SUITE, workflow::SUITE];
+pub const ALL: &[Suite] =
+    &[console::SUITE, queue::SUITE, schedule::SUITE, service::SUITE, workflow::SUITE];
