@@ -3,13 +3,13 @@
 use axum::Form;
 use axum::extract::Path;
 use axum::response::Redirect;
-use blackops_core::clock::timestamp;
 use blackops_core::operator::Filter;
 use blackops_core::rules::lifecycle::State;
 use blackops_core::service::CallStatus;
 use serde::Deserialize;
 
 use super::page::Answer;
+use super::parts::slots::slot_link;
 use super::parts::text::counted;
 use super::visit::{Location, Visit, link};
 
@@ -133,8 +133,8 @@ pub(super) async fn resume_schedule(
 
 /// It may be skipped or refused, so it leads to its explanation.
 pub(super) async fn trigger(visit: Visit, Path(name): Path<String>) -> Answer<Redirect> {
-    let at = timestamp(visit.runtime().trigger_schedule(&name).await?.scheduled_at);
-    Ok(visit.location.redirect(&link(&format!("schedules/{name}"), &[("at", &at)])))
+    let slot = visit.runtime().trigger_schedule(&name).await?;
+    Ok(visit.location.redirect(&slot_link(&name, &slot)))
 }
 
 pub(super) async fn cancel_call(

@@ -20,6 +20,9 @@ pub(super) const PATIENCE: Duration = Duration::from_millis(70);
 /// A slow count rests this many times as long as it took, which bounds the database's load.
 const REST: u32 = 10;
 
+/// After its rest, a count is shown for this much longer. An older one would mislead.
+const SHOWN_FOR: Duration = Duration::from_secs(60);
+
 /// There may be very many run-time schedules.
 const MOST_SCHEDULES: usize = 1000;
 
@@ -100,7 +103,7 @@ impl<K, T> Default for Slow<K, T> {
 }
 
 impl<K: Eq + Hash, T: Send + Sync + 'static> Slow<K, T> {
-    /// `None` while the first count is under way.
+    /// `None` until there is a recent count.
     async fn get(
         &self,
         key: K,
@@ -110,26 +113,26 @@ impl<K: Eq + Hash, T: Send + Sync + 'static> Slow<K, T> {
         let new = || Arc::new(Slot { last: watch::Sender::new(None), counting: Arc::default() });
         let slot = self.0.lock().await.entry(key).or_insert_with(new).clone();
         let mut last = slot.last.subscribe();
-        let slow =
-            last.borrow().as_ref().map(|it| (it.began, it.took)).filter(|it| it.1 > PATIENCE);
-
-        if slow.is_none_or(|(began, took)| began.elapsed() > took * REST)
-            && let Ok(counting) = slot.counting.clone().try_lock_owned()
-        {
-            tokio::spawn(async move {
-                let (_permit, began) = (COUNTERS.acquire().await, Instant::now());
-                let result = count.await.map(Arc::new);
-                drop(counting);
-                slot.last.send_replace(Some(Count { result, began, took: began.elapsed() }));
-            });
-        }
-        if slow.is_none() {
+        let rest = |count: &Count<T>| {
+            if count.took > PATIENCE { count.took * REST } else { Duration::ZERO }
+        };
+        let is_resting = last.borrow().as_ref().is_some_and(|it| it.began.elapsed() < rest(it));
+        if !is_resting {
+            if let Ok(counting) = slot.counting.clone().try_lock_owned() {
+                tokio::spawn(async move {
+                    let (_permit, began) = (COUNTERS.acquire().await, Instant::now());
+                    let result = count.await.map(Arc::new);
+                    drop(counting);
+                    slot.last.send_replace(Some(Count { result, began, took: began.elapsed() }));
+                });
+            }
             let _ = tokio::time::timeout(PATIENCE, last.changed()).await;
         }
+        let is_recent = |count: &&Count<T>| count.began.elapsed() < rest(count) + SHOWN_FOR;
         let counted = |count: &Count<T>| {
             let age = (count.began < asked).then(|| count.began.elapsed());
             Ok(Counted { value: count.result.clone()?, age })
         };
-        last.borrow().as_ref().map(counted).transpose()
+        last.borrow().as_ref().filter(is_recent).map(counted).transpose()
     }
 }

@@ -38,7 +38,7 @@ async fn dead_letters_are_retried_by_type_and_queue(store: Store) {
     let bounces = (0..3).map(|_| Letter::Bounce("no".into()));
     shop.app.enqueue_many::<Send>(bounces).queue("bulk").max_attempts(1).await.unwrap();
     shop.app.run_worker().await.unwrap();
-    shop.console.shows("dead-letters", "console.send bulk 3 error 3").await;
+    shop.console.shows("dead-letters", "console.send bulk error (3) 3").await;
 
     let form = "back=dead-letters&type=console.send&queue=bulk";
     shop.console.submit("dead-letters/retry", form).says("Retried 3 dead letters.");

@@ -27,7 +27,7 @@ async fn an_operator_gets_through_an_incident() {
 
 fn every_page_loads_cleanly(shop: &Shop, browser: &Browser) {
     let is_page = |link: &str| {
-        !link.starts_with("assets/") && !link.contains("state=") && !link.contains("period=")
+        ["assets/", "at=", "period=", "state=", "status="].iter().all(|part| !link.contains(part))
     };
     for (link, _) in Shop::crawl(&shop.console, is_page) {
         browser.open(&shop.console.url(&link));

@@ -47,7 +47,8 @@ pub(crate) async fn show(visit: Visit) -> Answer {
 
 fn row(visit: &Visit, group: &DeadLetters) -> Markup {
     let DeadLetters { operation_type, queue, count, causes, latest_at } = group;
-    let causes = causes.iter().map(|(cause, count)| format!("{} {}", number(*count), words(cause)));
+    let causes =
+        causes.iter().map(|(cause, count)| format!("{} ({})", words(cause), number(*count)));
     let question = Question {
         id: &format!("retry-{queue}/{operation_type}"),
         action: "dead-letters/retry",

@@ -62,7 +62,7 @@ pub(crate) async fn show(visit: Visit, Path(name): Path<String>) -> Answer {
         (terms(&visit, &it))
         (card("Timeline", html! { (past) " past and " (slots.len() - past) " coming" }, html! {
             div.timeline {
-                (strip(&name, &slots, PAST, visit.now))
+                (strip(&name, &slots, 0, visit.now))
                 div.ends {
                     span { @if let Some(first) = slots.first() { "from " (moment(first.scheduled_at)) } }
                     span { @if let Some(last) = slots.last() { "to " (moment(last.scheduled_at)) } }

@@ -49,7 +49,7 @@ impl Unit {
         const SECONDS: [u64; 14] =
             [10, 20, 60, 120, 240, 600, 1200, 3600, 7200, 14_400, 43_200, 86_400, 172_800, 345_600];
         let decimal = |least: u64| {
-            let round = (0..18).flat_map(|power| [2, 4, 6, 10].map(|it| it * 10u64.pow(power)));
+            let round = (0..18).flat_map(|power| [2, 4, 6, 8, 10].map(|it| it * 10u64.pow(power)));
             round.into_iter().find(|top| *top >= least).unwrap_or(least)
         };
         match self {

@@ -1,11 +1,10 @@
 //! A schedule's slots: as a strip of colours, and in words.
 
-use blackops_core::clock::timestamp;
 use blackops_core::context::SlotSource;
 use blackops_core::rules::lifecycle::State;
 use blackops_core::scheduler::{Explanation, SlotReason};
 use blackops_core::word::Word;
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, SecondsFormat, Utc};
 use maud::{Markup, html};
 
 use super::tone;
@@ -36,14 +35,19 @@ pub(crate) fn slot_badge(slot: &Explanation) -> Markup {
     html! { span.badge.(tone) { (super::text::words(word)) } }
 }
 
+/// The schedule's page, with this slot explained at its top.
+pub(crate) fn slot_link(name: &str, slot: &Explanation) -> String {
+    let at = slot.scheduled_at.to_rfc3339_opts(SecondsFormat::AutoSi, true);
+    link(&format!("schedules/{name}"), &[("at", &at)])
+}
+
 /// With room for `past` slots before the mark of the present, so that strips line up. The keyboard
 /// passes over it, because the schedule's page has the same in a table.
 pub(crate) fn strip(name: &str, slots: &[Explanation], past: usize, now: DateTime<Utc>) -> Markup {
     let (before, after) = slots.split_at(slots.partition_point(|slot| slot.scheduled_at <= now));
     let cell = |slot: &Explanation| {
-        let target = link(&format!("schedules/{name}"), &[("at", &timestamp(slot.scheduled_at))]);
         let by_hand = slot.occurrence.as_ref().is_some_and(|it| it.source != SlotSource::Slot);
-        html! { a.(slot_tone(slot)).by-hand[by_hand] href=(target) title=(slot.sentence) tabindex="-1" {} }
+        html! { a.(slot_tone(slot)).by-hand[by_hand] href=(slot_link(name, slot)) title=(slot.sentence) tabindex="-1" {} }
     };
     html! {
         div.strip {
