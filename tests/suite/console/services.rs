@@ -58,7 +58,7 @@ impl Workflow for Audit {
         flow: Flow<'a, Self>,
     ) -> Result<(), WorkflowError<()>> {
         let _ = flow.call::<Balance>(()).await;
-        let stray = |_| flow.call_by_name::<(), ()>("bank/bank/vault/open", ()).into_future();
+        let stray = |_| flow.call_by_name::<(), ()>("bank/bank/vault/open", 0).into_future();
         join_all((0..strays).map(stray)).await;
         Ok(())
     }
