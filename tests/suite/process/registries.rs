@@ -20,7 +20,8 @@ async fn refused(binary: &str, without: &str, causes: &[&str]) {
 #[tokio::test]
 async fn an_empty_registry_gets_the_hint_about_linking() {
     refused(env!("CARGO_BIN_EXE_unlinked"), "", &["use handlers as _;"]).await;
-    let test = Site::empty(Store::Sqlite).binary(env!("CARGO_BIN_EXE_unlinked"), "as-a-test");
+    let site = Site::empty(Store::Sqlite);
+    let test = site.binary(env!("CARGO_BIN_EXE_unlinked"), "as-a-test");
     test.run().await.exits(101).says("use handlers as _;");
 }
 
