@@ -1,26 +1,26 @@
 //! One claim on a run: does what the body asks for, until it ends or can only wait.
 
+mod begin;
+mod receive;
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::{DateTime, SubsecRound, Utc};
-use futures_util::future::{AbortHandle, BoxFuture, abortable};
+use chrono::{DateTime, Utc};
+use futures_util::future::{AbortHandle, BoxFuture};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::sync::Mutex;
 use uuid::Uuid;
 
 use super::definition::Claimed;
 use super::desk::{Desk, Done};
-use super::errand::Errand;
 use super::machine::{Halt, Machine};
-use super::record::{Ending, Fact, Kind, Label, Record};
-use super::state::{Action, Deadline, RunState};
-use super::step::{StepAttempt, StepContext};
+use super::record::{Fact, Record};
+use super::state::RunState;
 use crate::error::Fallible;
 use crate::id::OperationId;
 use crate::rules::lifecycle::{Cause, NEVER, Report, Suspension};
-use crate::service::{Answer, CallId};
 use crate::store::mail::Letter;
 use crate::sync::Lock;
 
@@ -216,194 +216,6 @@ impl<'r, 'a> Turn<'r, 'a> {
         }
     }
 
-    fn begin(&mut self, state: &mut RunState<'a>, position: u32, now: DateTime<Utc>) {
-        let (cancelled, fact) =
-            (state.cancelled, state.known.get(&position).and_then(|it| it.fact.clone()));
-        let Some(command) = state.commands.get_mut(&position).filter(|it| !it.busy) else { return };
-        let (label, doomed) = (command.label.clone(), cancelled && !command.shielded);
-        let deadline = match (&mut command.action, fact.as_ref()) {
-            (None, _) => return,
-            (Some(Action::Child(_)), Some(Fact::Started { child })) => {
-                if doomed && self.run.told_to_cancel.insert(*child) {
-                    let (desk, child) = (self.desk.clone(), *child);
-                    self.jobs.push(Box::pin(async move {
-                        desk.cancel(vec![child]).await.map(|()| Done::Other)
-                    }));
-                }
-                return;
-            }
-            (Some(Action::Call(_)), Some(&Fact::Called { call, .. })) if doomed => {
-                command.busy = true;
-                // A run leaves as a whole, so it stays for a wait that goes on after a cancellation.
-                let goes_on = |at| state.commands.get(&at).is_some_and(|it| it.shielded);
-                if state.waits_for(call).any(goes_on) {
-                    return state.record_at(position, label, Fact::Ended(Ending::Cancelled));
-                }
-                return self.desk.effects.lock().errands.push(Errand::leave(position, label, call));
-            }
-            (Some(Action::Call(_)), Some(&Fact::Called { until, .. })) => {
-                // As with a signal, an answer that came in time wins over the time-out.
-                self.run.listeners.extend(until.map(|_| position));
-                return self.run.timers.extend(until.map(|until| (until, position)));
-            }
-            _ if doomed => return state.record_at(position, label, Fact::Ended(Ending::Cancelled)),
-            (Some(Action::Call(order)), _) => {
-                command.busy = true;
-                return match order.send(position, label.clone(), &self.desk.claim.context, now) {
-                    Ok(errand) => self.desk.effects.lock().errands.push(errand),
-                    Err(error) => state.record_at(
-                        position,
-                        label,
-                        Fact::Ended(Ending::Failed(error.to_string())),
-                    ),
-                };
-            }
-            (Some(Action::Child(request)), _) => {
-                command.busy = true;
-                let admit = request
-                    .take()
-                    .map(|request| self.desk.clone().admit(position, label, *request));
-                return self.jobs.extend(admit.map(|admit| Box::pin(admit) as _));
-            }
-            (Some(Action::Step(..)), Some(Fact::Retrying { at, .. })) if *at > now => {
-                self.run.timers.insert((*at, position));
-                return;
-            }
-            (Some(Action::Step(work, policy)), fact) => {
-                command.busy = true;
-                let attempt = Arc::new(StepAttempt {
-                    context: self.desk.claim.context.clone(),
-                    generation: self.run.generation,
-                    position,
-                    attempt: if let Some(Fact::Retrying { attempt, .. }) = fact {
-                        attempt + 1
-                    } else {
-                        1
-                    },
-                    timeout: policy.timeout,
-                    transaction: Default::default(),
-                    pen: self.run.pen.clone(),
-                    held_pen: Lock::default(),
-                });
-                let (work, stop) = abortable(work(StepContext(attempt.clone())));
-                self.steps.insert(position, stop);
-                let work = async { work.await.ok() };
-                return self
-                    .jobs
-                    .push(Box::pin(self.desk.clone().step(label, *policy, attempt, work)));
-            }
-            (Some(Action::Sleep(deadline)), _) => Some(*deadline),
-            (Some(Action::Signal(deadline, _)), _) => {
-                self.run.listeners.insert(position);
-                *deadline
-            }
-        };
-        let until = match (fact, deadline) {
-            (Some(Fact::Waiting { until }), _) => until,
-            (_, deadline) => {
-                let until = deadline.map(|deadline| match deadline {
-                    Deadline::In(duration) => (now + duration).trunc_subsecs(6),
-                    Deadline::At(time) => time.clamp(now, NEVER).trunc_subsecs(6),
-                });
-                state.record_at(position, label, Fact::Waiting { until });
-                until
-            }
-        };
-        self.run.timers.extend(until.map(|until| (until, position)));
-    }
-
-    /// Records letters and timers in the order that they came, up to the first signal.
-    fn receive(&mut self, state: &mut RunState<'a>, now: DateTime<Utc>) {
-        self.run.listeners.retain(|position| is_idle(state, *position));
-        // A time-out must not overtake a signal that we have not looked for.
-        let unseen = |(at, _): &(DateTime<Utc>, u32)| self.looked_at < *at && *at <= now;
-        if !self.run.listeners.is_empty()
-            && (self.letters.is_none()
-                || self.run.timers.iter().take_while(|it| it.0 <= now).any(unseen))
-        {
-            self.next_look = tokio::time::Instant::now();
-            return;
-        }
-        let mut letters =
-            self.letters.as_mut().map(std::mem::take).unwrap_or_default().into_iter().peekable();
-        let (mut unread, mut first) = (Vec::new(), true);
-        loop {
-            let timer = self.run.timers.first().copied().filter(|(at, _)| *at <= now);
-            let Some(letter) = letters.next_if(|it| timer.is_none_or(|(at, _)| it.sent_at <= at))
-            else {
-                let Some((_, position)) = timer else { break };
-                self.run.timers.pop_first();
-                first &= !self.ring(state, position, now);
-                continue;
-            };
-            let (positions, ending) = match letter.kind {
-                // The body may be about to wait for it, or to stop waiting.
-                Kind::Signal if !first => {
-                    unread.push(letter);
-                    break;
-                }
-                Kind::Signal => match self.listener(state, &letter) {
-                    Some(position) => (vec![position], Ending::Ok(letter.data)),
-                    None => {
-                        unread.push(letter);
-                        continue;
-                    }
-                },
-                Kind::Child | Kind::Call => addressees(state, &letter),
-                _ => (Vec::new(), Ending::Cancelled),
-            };
-            self.read.insert(letter.id);
-            self.desk.effects.lock().read_letters.push(letter.id);
-            first = false;
-            for position in positions {
-                if let Some(label) = state.known.get(&position).map(|known| known.label.clone()) {
-                    state.record_at(position, label, Fact::Ended(ending.clone()));
-                }
-            }
-            if letter.kind == Kind::Cancel {
-                state.record(None, Label::new(Kind::Cancel, ""), Fact::Ended(ending));
-            }
-            if !matches!(letter.kind, Kind::Child | Kind::Call) {
-                break;
-            }
-        }
-        if let Some(kept) = &mut self.letters {
-            kept.extend(unread.into_iter().chain(letters));
-        }
-    }
-
-    /// The oldest wait that a signal fits.
-    fn listener(&self, state: &RunState<'a>, letter: &Letter) -> Option<u32> {
-        self.run.listeners.iter().copied().find(|position| {
-            state.commands.get(position).is_some_and(|command| {
-                command.label.name == letter.name
-                    && matches!(command.action, Some(Action::Signal(_, fits)) if fits(&letter.data))
-            })
-        })
-    }
-
-    /// Says whether that ended a command.
-    fn ring(&mut self, state: &mut RunState<'a>, position: u32, now: DateTime<Utc>) -> bool {
-        let Some(label) = state
-            .commands
-            .get(&position)
-            .filter(|_| is_idle(state, position))
-            .map(|it| it.label.clone())
-        else {
-            return false;
-        };
-        let ending = match label.kind {
-            Kind::Sleep => Ending::Ok("null".into()),
-            Kind::Signal | Kind::Call => Ending::TimedOut,
-            _ => {
-                self.begin(state, position, now);
-                return false;
-            }
-        };
-        state.record_at(position, label, Fact::Ended(ending));
-        true
-    }
-
     async fn halt(mut self, halt: Halt) -> Fallible<Report> {
         // A write that is under way must be allowed to end, but steps are of no more use.
         self.steps.values().for_each(AbortHandle::abort);
@@ -438,29 +250,6 @@ impl<'r, 'a> Turn<'r, 'a> {
         };
         Ok(report)
     }
-}
-
-/// The positions that wait for the child or the call whose end a letter tells of. There are none if
-/// the wait is over, or was in an earlier generation.
-fn addressees(state: &RunState<'_>, letter: &Letter) -> (Vec<u32>, Ending) {
-    let unreadable = |_| Ending::Failed("its end could not be read".into());
-    let Ok(id) = letter.name.parse::<OperationId>() else { return (Vec::new(), Ending::Cancelled) };
-    if letter.kind == Kind::Child {
-        let position = state.children.get(&id).copied();
-        return (
-            position.into_iter().collect(),
-            serde_json::from_str(&letter.data).unwrap_or_else(unreadable),
-        );
-    }
-    // One that is leaving the call is about to learn of its end from the database.
-    let is_leaving = |position: &u32| state.commands.get(position).is_some_and(|it| it.busy);
-    let waiting = state.waits_for(CallId(id));
-    let answer = serde_json::from_str(&letter.data).and_then(|answer| {
-        let result = letter.result.as_deref().map(serde_json::from_str).transpose()?;
-        Ok(Box::new(Answer { result, ..answer }))
-    });
-    let ending = answer.map_or_else(unreadable, Ending::Answered);
-    (waiting.filter(|at| !is_leaving(at)).collect(), ending)
 }
 
 /// Whether the code awaits a command that nothing is being done about.
