@@ -54,6 +54,11 @@ impl FromStr for Cron {
 }
 
 impl Cron {
+    /// The text of an expression, with one space between its fields.
+    pub fn tidy(text: &str) -> String {
+        text.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
     /// Whether one of the months has one of the days of month.
     pub(super) fn day_exists(&self) -> bool {
         const LEAP_YEAR: i32 = 2028;

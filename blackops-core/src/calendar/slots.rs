@@ -102,6 +102,12 @@ impl Calendar {
         self.walks.iter().any(|walk| before.and_then(|it| next_wall(walk, it)) == Some(wall))
     }
 
+    /// Whether a slot is at exactly this instant.
+    pub fn has_slot(&self, time: DateTime<Utc>) -> bool {
+        let before = time.checked_sub_signed(TimeDelta::seconds(1));
+        before.and_then(|it| self.after(it).next()) == Some(time)
+    }
+
     /// The slots strictly later than `after`, in order.
     pub fn after(&self, after: DateTime<Utc>) -> impl Iterator<Item = DateTime<Utc>> {
         let mut walls = self.walls_after(after);

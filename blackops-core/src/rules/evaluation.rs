@@ -4,15 +4,26 @@ use std::collections::VecDeque;
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-use crate::calendar::Calendar;
+use crate::calendar::{Calendar, floor_to_minute};
 
-/// The most misfires that one run records for one schedule: over a year of minutes. It bounds the
-/// cost of a clock that jumps by decades.
+/// The most misfires that one run records for a declared schedule, or for all run-time schedules
+/// together: over a year of minutes. It bounds the cost of a clock that jumps by decades.
 pub(crate) const MAX_MISFIRES: usize = 600_000;
 
 /// How far a cursor may be ahead of the clock before that is reported. Small steps back are
 /// ordinary clock corrections, which the cursor simply waits out.
-pub(crate) const MAX_CURSOR_LEAD: TimeDelta = TimeDelta::minutes(5);
+const MAX_CURSOR_LEAD: TimeDelta = TimeDelta::minutes(5);
+
+/// A cursor that is later than this needs a repair.
+pub(crate) fn latest_cursor(now: DateTime<Utc>) -> DateTime<Utc> {
+    floor_to_minute(now) + MAX_CURSOR_LEAD
+}
+
+/// What is on record from this time on was put there by a wrong clock. The present minute may
+/// have triggers.
+pub(crate) fn start_of_future(now: DateTime<Utc>) -> DateTime<Utc> {
+    floor_to_minute(now) + TimeDelta::minutes(1)
+}
 
 /// One transaction's worth of evaluation.
 #[derive(Debug, Default, PartialEq)]

@@ -84,7 +84,8 @@ impl SchedulePolicy {
     }
 
     /// The turn of a slot that finds `line`, after `ahead` others of the same evaluation have been
-    /// claimed. `None` if it is an overlap. A backfill delays a slot, but never costs it its run.
+    /// claimed. `None` if it is an overlap. A backfill's own slots only delay it, but while
+    /// it waits for them it is in `line` for the slots that follow.
     pub(crate) fn turn(&self, line: Line, ahead: usize) -> Option<Turn> {
         match self.overlap {
             Overlap::Allow => Some(Turn::Any),

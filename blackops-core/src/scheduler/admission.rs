@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio_util::task::AbortOnDropHandle;
 
+use super::plan::is_run_time;
 use super::tick::Tally;
 use crate::app::entry::Entry;
 use crate::context::{ExecutionContext, Origin, SlotSource};
@@ -45,7 +46,7 @@ pub(super) enum Fate {
     /// It is inline, and is now running here.
     Started,
     Failed,
-    /// Another run got to it first.
+    /// Another run got to it first, or its schedule has been deleted.
     Elsewhere,
 }
 
@@ -134,7 +135,11 @@ pub(super) async fn record(
     mut quarantine: Option<(OperationId, tokio::sync::OwnedSemaphorePermit)>,
 ) -> Fallible<Vec<(OperationId, Fate)>> {
     let mut tx = runtime.store().write().await?;
-    let ours = tx.lock_claimed(checked.iter().map(|it| it.operation.id).collect()).await?;
+    let mut ours = tx.lock_claimed(checked.iter().map(|it| it.operation.id).collect()).await?;
+    let made = ours.values().filter(|it| is_run_time(&it.schedule)).map(|it| it.id).collect();
+    for id in tx.drop_claims_of_deleted(made).await? {
+        ours.remove(&id);
+    }
 
     let mut fates = Vec::new();
     let (mut queued, mut inline, mut refused, mut unanswered) = (vec![], vec![], vec![], vec![]);

@@ -49,9 +49,10 @@ pub struct Backfilled {
     pub backfilled: u64,
     /// Those of the backfilled that had been recorded as skipped.
     pub taken_over: u64,
-    /// Those of the backfilled that were refused, or whose handler has failed by now.
+    /// Those of the backfilled that were refused, or whose handler has failed by now, and likewise
+    /// those that an earlier run had left unfinished.
     pub failed: u64,
-    /// Those that a stop left undone.
+    /// Those that a stop left undone, or cut short.
     pub remaining: u64,
     /// The first slot that never ran.
     #[serde(serialize_with = "clock::serialize_optional")]
@@ -108,6 +109,11 @@ impl Backfill {
         let total = slots.len() as u64;
         (done.backfilled, done.taken_over, done.remaining) = (0, 0, total);
         (self.on_progress)(0, total);
+        // What a stop or a death left unfinished is at the head of the line.
+        let earlier = Scope::Leftovers(self.name.clone());
+        let earlier = run(runtime.clone(), timing, stop.clone(), earlier, Tally::default(), None);
+        done.failed += earlier.await?.failed;
+
         // An inline slot is claimed only when its turn has come, so that a stop leaves no more to run.
         let batch = if plan.entry.definition.strategy == Strategy::Inline { 1 } else { BATCH };
         for slots in slots.chunks(batch).take_while(|_| !stop.is_cancelled()) {
@@ -129,9 +135,14 @@ impl Backfill {
             let mut tx = runtime.store().read().await?;
             let rows = tx.occurrences_between(&self.name, slots[0], slots[slots.len() - 1]).await?;
             tx.commit().await?;
-            let failed =
-                rows.iter().filter(|it| it.category.is_some() && it.state != State::Completed);
-            done.failed += failed.filter(|it| ids.contains(&it.operation_id)).count() as u64;
+            let ours = || rows.iter().filter(|it| ids.contains(&it.operation_id));
+            let failed = ours().filter(|it| it.category.is_some() && it.state != State::Completed);
+            done.failed += failed.count() as u64;
+            if stop.is_cancelled() {
+                let cut_short =
+                    ours().filter(|it| matches!(it.state, State::Claimed | State::Running));
+                done.remaining += cut_short.count() as u64;
+            }
             (self.on_progress)(total - done.remaining, total);
         }
         Ok(done)

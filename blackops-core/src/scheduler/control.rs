@@ -1,9 +1,7 @@
-//! Pausing, resuming, triggering and repairing a schedule.
+//! Pausing, resuming and triggering a schedule.
 
 use chrono::{DateTime, TimeDelta, Utc};
-use serde::Serialize;
 use tokio::sync::oneshot;
-use tokio_util::sync::CancellationToken;
 
 use super::evaluate::{evaluate, initial_cursor, lines};
 use super::plan::Plan;
@@ -14,20 +12,10 @@ use crate::calendar::floor_to_minute;
 use crate::context::SlotSource;
 use crate::engine;
 use crate::error::{Fallible, RuntimeError};
+use crate::rules::evaluation::MAX_MISFIRES;
 use crate::runtime::Runtime;
 use crate::store::occurrences::{Pending, Skip};
-use crate::store::operations::Values;
 use crate::task::{Task, Timing};
-
-/// What [`Runtime::repair_schedule`] did.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Repair {
-    /// Whether a cursor was in the future.
-    pub repaired: bool,
-    /// How many skips it removed.
-    pub skips_removed: usize,
-}
 
 impl Runtime {
     /// Runs `work` for the schedule `name` on the engine's thread.
@@ -71,7 +59,7 @@ impl Runtime {
     /// If there is no such schedule, or the database fails.
     pub async fn resume_schedule(&self, name: &str) -> Result<bool, RuntimeError> {
         self.on_schedule(name, |runtime, name| async move {
-            let mut batch = Vec::new();
+            let (mut batch, mut allowance) = (Vec::new(), MAX_MISFIRES);
             loop {
                 let mut tx = runtime.store().write().await?;
                 let (plan, cursor) = Plan::lock(runtime.registry(), &mut tx, &name).await?;
@@ -84,7 +72,8 @@ impl Runtime {
                 }
                 let (minute, cursors) =
                     (floor_to_minute(tx.now()), [(name.clone(), cursor)].into());
-                if evaluate(&mut tx, minute, &mut batch, &cursors).await?.unfinished.is_empty() {
+                let done = evaluate(&mut tx, minute, &mut batch, &cursors, &mut allowance).await?;
+                if done.unfinished.is_empty() {
                     tx.set_paused(&name, false).await?;
                     tx.advance_lines(vec![&name]).await?;
                     return tx.commit().await.map(|()| true);
@@ -105,66 +94,13 @@ impl Runtime {
         let (runtime, owned, (dispatched, told)) =
             (self.clone(), name.to_owned(), oneshot::channel());
         let (at, claims) = self.on_schedule(name, claim_now).await?;
-        let (scope, never) = (Scope::Claims(claims), CancellationToken::new());
-        let work = engine::spawn(run(
-            runtime,
-            Timing::DEFAULT,
-            never,
-            scope,
-            Tally::default(),
-            Some(dispatched),
-        ))?;
+        let (scope, stop) = (Scope::Claims(claims), self.0.stop_triggers.child_token());
+        let work = run(runtime, Timing::DEFAULT, stop, scope, Tally::default(), Some(dispatched));
+        let work = engine::spawn(self.0.triggers.track_future(work))?;
         if told.await.is_err() {
             engine::joined(work.await)?;
         }
         self.explain_schedule(&owned, Some(at.into())).await
-    }
-
-    /// Brings back a cursor that a wrong clock left in the future, and removes the skips recorded
-    /// with it. Slots that did run stay on record, and do not run again.
-    ///
-    /// # Errors
-    ///
-    /// If there is no such schedule, or the database fails.
-    pub async fn repair_schedule(&self, name: &str) -> Result<Repair, RuntimeError> {
-        self.on_schedule(name, |runtime, name| async move {
-            let mut tx = runtime.store().write().await?;
-            let (plan, cursor) = Plan::lock(runtime.registry(), &mut tx, &name).await?;
-            let (minute, mut repair) = (floor_to_minute(tx.now()), Repair::default());
-            if cursor.is_some_and(|cursor| cursor.at > minute) {
-                tx.move_cursors(&[plan.wake(minute)]).await?;
-                let skips_removed = tx.forget_skips_after(&name, minute).await?;
-                repair = Repair { repaired: true, skips_removed };
-            }
-            tx.commit().await.map(|()| repair)
-        })
-        .await
-    }
-
-    /// Does what [`repair_schedule`](Self::repair_schedule) does for every schedule that needs it.
-    ///
-    /// # Errors
-    ///
-    /// If the database fails. Calling it again carries on.
-    pub async fn repair_schedules(&self) -> Result<Repair, RuntimeError> {
-        let runtime = self.clone();
-        let ahead = self.store().run(|store| async move {
-            let registry = runtime.registry();
-            let declared: Vec<_> = registry.schedules().iter().map(|(it, _)| it.name).collect();
-            let mut tx = store.read().await?;
-            let minute = floor_to_minute(tx.now());
-            let mut ahead = tx.cursors_after(&registry.schedulable(), minute).await?;
-            let cursors = tx.cursors(&declared, Values::Without).await?.into_values();
-            ahead.extend(cursors.filter(|cursor| cursor.at > minute).map(|cursor| cursor.name));
-            tx.commit().await.map(|()| ahead)
-        });
-        let mut all = Repair::default();
-        for name in ahead.await? {
-            let repair = self.repair_schedule(&name).await?;
-            all.repaired |= repair.repaired;
-            all.skips_removed += repair.skips_removed;
-        }
-        Ok(all)
     }
 }
 

@@ -7,9 +7,8 @@ use chrono::{DateTime, TimeDelta, Utc};
 use tokio::time::Instant;
 
 use super::ScheduleReport;
-use super::plan::{Calendars, Plan};
+use super::plan::{Calendars, Plan, is_run_time};
 use super::tick::{SkipReason, Tally};
-use crate::calendar::floor_to_minute;
 use crate::context::SlotSource;
 use crate::error::Fallible;
 use crate::id::OperationId;
@@ -33,11 +32,14 @@ const DUE_PER_TRANSACTION: usize = 2500;
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(100);
 const MAX_LOOKS: u32 = 50;
 
-/// Takes the place of [`MAX_MISFIRES`] for run-time schedules, of which there may be very many.
+/// The most that one run-time schedule takes of the [`MAX_MISFIRES`] that they share.
 const MAX_RUN_TIME_MISFIRES: usize = 1000;
 
 /// The category of the last misfire on record, when more were missed after it.
 pub(super) const MISFIRE_THEN_GAP: &str = "misfire_then_gap";
+
+/// The category of a slot that came before a pause, but was evaluated only during it.
+pub(super) const BEFORE_PAUSE: &str = "before_pause";
 
 /// The cursor of a declared schedule that has none: a first evaluation considers its own minute only.
 pub(super) fn initial_cursor(minute: DateTime<Utc>) -> DateTime<Utc> {
@@ -47,12 +49,13 @@ pub(super) fn initial_cursor(minute: DateTime<Utc>) -> DateTime<Utc> {
 /// A schedule whose cursor is behind the run's minute.
 pub(super) struct Behind {
     pub plan: Plan,
-    misfires: usize,
+    /// How many more misfires this run may record, if it is declared.
+    allowance: usize,
 }
 
 impl From<Plan> for Behind {
     fn from(plan: Plan) -> Self {
-        Self { plan, misfires: 0 }
+        Self { plan, allowance: MAX_MISFIRES }
     }
 }
 
@@ -69,6 +72,10 @@ pub(super) struct Evaluator {
     /// When to look again for run-time schedules that were locked.
     pub look_again_at: Option<Instant>,
     looks: u32,
+    /// How many run-time schedules the next transaction locks.
+    lock_limit: usize,
+    /// How many more misfires of run-time schedules this run may record.
+    allowance: usize,
     types: Vec<&'static str>,
     calendars: Calendars,
 }
@@ -87,6 +94,8 @@ impl Evaluator {
             more_due,
             look_again_at,
             looks,
+            lock_limit: DUE_PER_TRANSACTION,
+            allowance: MAX_MISFIRES,
             types,
             calendars,
         }
@@ -106,7 +115,7 @@ impl Evaluator {
 
     pub(super) fn release(&mut self, name: &str) {
         self.declared.extend(self.held.remove(name).flatten().map(Behind::from));
-        self.more_due |= name.contains(':');
+        self.more_due |= is_run_time(name);
     }
 
     /// Waits for `look_again_at`. It is safe to cancel.
@@ -137,7 +146,15 @@ impl Evaluator {
                 (batch, cursors)
             }
         };
-        let done = evaluate(&mut tx, self.minute, &mut batch, &cursors).await?;
+        let done =
+            evaluate(&mut tx, self.minute, &mut batch, &cursors, &mut self.allowance).await?;
+        if at_run_time {
+            // After an outage, few fit in a transaction. The others would be locked for nothing.
+            self.lock_limit = match done.unfinished.len() {
+                0 => (self.lock_limit * 2).min(DUE_PER_TRANSACTION),
+                left => (batch.len() - left).max(1),
+            };
+        }
         if at_run_time && !self.more_due && self.looks < MAX_LOOKS && done.unfinished.is_empty() {
             let held = self.held.keys().map(String::as_str).collect();
             let locked = tx.any_due(&self.types, self.minute, held).await?;
@@ -172,8 +189,8 @@ impl Evaluator {
         report: &mut ScheduleReport,
     ) -> Fallible<(Vec<Behind>, HashMap<String, Cursor>)> {
         let held = self.held.keys().map(String::as_str).collect();
-        let due = tx.lock_due(&self.types, self.minute, held, DUE_PER_TRANSACTION).await?;
-        self.more_due = due.len() == DUE_PER_TRANSACTION;
+        let due = tx.lock_due(&self.types, self.minute, held, self.lock_limit).await?;
+        self.more_due = due.len() == self.lock_limit;
         let (mut batch, mut cursors) = (Vec::new(), HashMap::new());
         for mut cursor in due {
             let Some(terms) = cursor.terms.take() else { continue };
@@ -214,7 +231,7 @@ impl Plan {
         }
     }
 
-    /// Considers the slots after `cursor`, of which `recorded` have been taken as misfires already.
+    /// Considers the slots after `cursor`, with `allowance` misfires left to the run.
     /// Gives those that do not run whatever is under way, and leaves the others in the step.
     pub(super) fn sort_out(
         &self,
@@ -222,22 +239,21 @@ impl Plan {
         minute: DateTime<Utc>,
         now: DateTime<Utc>,
         batch: usize,
-        recorded: usize,
+        allowance: usize,
     ) -> (evaluation::Step, Vec<Skip<'_>>) {
         let (batch, allowance) = match self.is_declared() {
-            true => (batch, MAX_MISFIRES - recorded),
-            false => (usize::MAX, MAX_RUN_TIME_MISFIRES),
+            true => (batch, allowance),
+            // Each gets one at least, to mark the gap.
+            false => (usize::MAX, allowance.clamp(1, MAX_RUN_TIME_MISFIRES)),
         };
         let keep = self.policy.catch_up as usize + 1;
         let mut step = evaluation::step(&self.calendar, cursor.at, minute, keep, batch, allowance);
 
-        let paused_from = cursor.paused_at.map(floor_to_minute);
-        let unless_paused = |slot, reason| match paused_from {
-            Some(from) if slot >= from => self.skip(slot, SkipReason::Paused),
-            _ => self.skip(slot, reason),
+        let missed = |slot| match cursor.pauses(slot) {
+            true => self.skip(slot, SkipReason::Paused),
+            false => self.skip(slot, SkipReason::Misfire),
         };
-        let mut skips: Vec<_> =
-            step.misfires.iter().map(|it| unless_paused(*it, SkipReason::Misfire)).collect();
+        let mut skips: Vec<_> = step.misfires.iter().copied().map(missed).collect();
         if let Some(last) =
             skips.last_mut().filter(|it| step.gap_follows && it.state == State::SkippedMisfire)
         {
@@ -245,27 +261,32 @@ impl Plan {
         }
         step.candidates.retain(|&slot| {
             let late = self.policy.max_lateness.is_some_and(|limit| slot + limit < now);
-            let reason =
-                paused_from.map(|_| SkipReason::Paused).or(late.then_some(SkipReason::Late));
-            skips.extend(reason.map(|reason| self.skip(slot, reason)));
-            reason.is_none()
+            let skip = match cursor.paused_at {
+                Some(_) if cursor.pauses(slot) => Some(self.skip(slot, SkipReason::Paused)),
+                Some(_) => Some(Skip { category: BEFORE_PAUSE, ..missed(slot) }),
+                None => late.then(|| self.skip(slot, SkipReason::Late)),
+            };
+            skips.extend(skip);
+            skip.is_none()
         });
         (step, skips)
     }
 }
 
-/// Evaluates `batch`, whose cursors the transaction has locked.
+/// Evaluates `batch`, whose cursors the transaction has locked. Its run-time schedules take their
+/// misfires out of `shared_allowance`.
 pub(super) async fn evaluate(
     tx: &mut Tx<'_>,
     minute: DateTime<Utc>,
     batch: &mut [Behind],
     cursors: &HashMap<String, Cursor>,
+    shared_allowance: &mut usize,
 ) -> Fallible<Evaluated> {
     let now = tx.now();
     let mut budget = SLOTS_PER_TRANSACTION;
     let (mut skips, mut due, mut moves) = (Vec::new(), Vec::new(), Vec::new());
     let mut unfinished = HashSet::new();
-    for Behind { plan, misfires } in batch {
+    for Behind { plan, allowance } in batch {
         let plan = &*plan;
         let Some(cursor) = cursors.get(&plan.name) else { continue };
         // Past the budget a schedule waits for the next transaction, unless it has missed little.
@@ -274,12 +295,13 @@ pub(super) async fn evaluate(
             unfinished.insert(plan.name.clone());
             continue;
         }
-        let (step, skipped) = plan.sort_out(cursor, minute, now, budget.max(9), *misfires);
+        let allowance = if plan.is_declared() { allowance } else { &mut *shared_allowance };
+        let (step, skipped) = plan.sort_out(cursor, minute, now, budget.max(9), *allowance);
         if step.cursor < minute {
             unfinished.insert(plan.name.clone());
         }
         budget = budget.saturating_sub(skipped.len() + step.candidates.len().saturating_sub(1));
-        *misfires += step.misfires.len();
+        *allowance = allowance.saturating_sub(step.misfires.len());
         skips.extend(skipped);
         if step.cursor > cursor.at || !plan.is_declared() {
             moves.push(plan.wake(step.cursor));

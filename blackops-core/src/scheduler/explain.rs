@@ -7,16 +7,17 @@ use std::time::Duration;
 use chrono::{DateTime, NaiveDateTime, TimeDelta, Timelike, Utc};
 use serde::Serialize;
 
+use super::evaluate::BEFORE_PAUSE;
 use super::list::{OVERDUE_AFTER, describe};
 use super::plan::Plan;
 use super::run_time::CHANGED;
 use super::tick::SkipReason;
-use crate::calendar::floor_to_minute;
+use crate::calendar::{Cron, floor_to_minute};
 use crate::clock;
 use crate::context::SlotSource;
 use crate::id::OperationId;
 use crate::mistake::quoted;
-use crate::rules::evaluation::MAX_CURSOR_LEAD;
+use crate::rules::evaluation::latest_cursor;
 use crate::rules::lifecycle::State;
 use crate::rules::policy::DstGap;
 use crate::store::Occurrence;
@@ -81,6 +82,8 @@ pub(super) struct Facts {
     pub cursor: Option<Cursor>,
     pub purged: Option<RangeInclusive<DateTime<Utc>>>,
     pub now: DateTime<Utc>,
+    /// For the operation of a slot, the last of its retries.
+    pub retries: HashMap<OperationId, OperationId>,
     /// The codes of rejected operations.
     pub codes: HashMap<OperationId, String>,
 }
@@ -97,7 +100,7 @@ impl Facts {
     ) -> Explanation {
         let calendar = &self.plan.calendar;
         let (zone, local) = (&self.plan.timezone, calendar.local(time).naive_local());
-        let is_slot = calendar.after(time - TimeDelta::seconds(1)).next() == Some(time);
+        let is_slot = calendar.has_slot(time);
         let strict = calendar.with_gap(DstGap::Skip);
         let asked = asked.and_then(|wall| wall.with_second(0)?.with_nanosecond(0));
         let asked_for_gap = asked.filter(|wall| strict.resolve(*wall).is_none());
@@ -147,10 +150,7 @@ impl Facts {
                     .after(time)
                     .next()
                     .map(|it| format!("; the next slot is {}", self.time(it)));
-                let (cron, english) = (
-                    self.plan.cron.split_whitespace().collect::<Vec<_>>().join(" "),
-                    describe(&self.plan),
-                );
+                let (cron, english) = (Cron::tidy(&self.plan.cron), describe(&self.plan));
                 (
                     SlotReason::NoMatch,
                     format!(
@@ -199,8 +199,14 @@ impl Facts {
         wall.or_else(|| strict.first_skipped(time - TimeDelta::seconds(1), time))
     }
 
+    /// The operation whose state the occurrence has.
+    pub(super) fn latest_operation(&self, occurrence: &Occurrence) -> Option<OperationId> {
+        occurrence.operation_id.map(|id| self.retries.get(&id).copied().unwrap_or(id))
+    }
+
     fn on_record(&self, it: &Occurrence) -> Verdict {
-        let id = it.operation_id.map(|id| id.to_string()).unwrap_or_default();
+        let latest = self.latest_operation(it);
+        let id = latest.map(|id| id.to_string()).unwrap_or_default();
         let category = it.category.as_deref().unwrap_or_default();
         let cause = if category.is_empty() { String::new() } else { format!(" ({category})") };
         let after = span(it.evaluated_at - it.scheduled_at);
@@ -222,6 +228,10 @@ impl Facts {
                     "it was evaluated {after} late, which is more than `max_lateness` allowed"
                 ),
             ),
+            State::SkippedMisfire if category == BEFORE_PAUSE => skipped(
+                SlotReason::Misfire,
+                "it misfired: no scheduler got to it before the schedule was paused",
+            ),
             State::SkippedMisfire if category == CHANGED => skipped(
                 SlotReason::Misfire,
                 "the schedule was changed before a scheduler got to it",
@@ -236,7 +246,7 @@ impl Facts {
                 (SlotReason::Ran, format!("ran as the operation {id}, which completed"))
             }
             State::Rejected => {
-                let code = it.operation_id.and_then(|id| self.codes.get(&id));
+                let code = latest.and_then(|id| self.codes.get(&id));
                 let code =
                     code.map(|code| format!(" with the code {}", quoted(code))).unwrap_or_default();
                 let when = if it.accepted_at.is_none() {
@@ -290,7 +300,9 @@ impl Facts {
             (SlotSource::Backfill, None) => "was backfilled, and ".into(),
             _ => String::new(),
         };
-        (reason, backfill + &verdict)
+        let retried = it.operation_id.filter(|first| Some(*first) != latest);
+        let retried = retried.map(|id| format!("first had the operation {id}, and on a retry "));
+        (reason, backfill + &retried.unwrap_or_default() + &verdict)
     }
 
     fn unrecorded(&self, slot: DateTime<Utc>) -> Verdict {
@@ -306,9 +318,9 @@ impl Facts {
             true => slot < floor_to_minute(*since),
             false => slot <= *since,
         });
-        let paused = cursor.paused_at.map(|at| self.time(at));
+        let paused = cursor.paused_at.filter(|_| cursor.pauses(slot)).map(|at| self.time(at));
         match (began, paused) {
-            _ if slot <= cursor.at && cursor.at > self.now + MAX_CURSOR_LEAD && coming => (
+            _ if slot <= cursor.at && cursor.at > latest_cursor(self.now) && coming => (
                 SlotReason::NotEvaluated,
                 format!("will not run, because a wrong clock left the cursor at {}; run `schedule repair {}`", self.time(cursor.at), self.plan.name),
             ),

@@ -11,7 +11,7 @@ use crate::calendar::Cron;
 use crate::clock;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
-use crate::rules::evaluation::MAX_CURSOR_LEAD;
+use crate::rules::evaluation::{latest_cursor, start_of_future};
 use crate::rules::lifecycle::{State, Strategy};
 use crate::rules::policy::SchedulePolicy;
 use crate::runtime::Runtime;
@@ -22,7 +22,7 @@ use crate::store::operations::Values;
 use crate::word::words;
 
 /// How long a slot may go unevaluated before that is a problem: a whole tick has been missed.
-pub(super) const OVERDUE_AFTER: TimeDelta = TimeDelta::minutes(2);
+pub(crate) const OVERDUE_AFTER: TimeDelta = TimeDelta::minutes(2);
 
 const MAX_PAGE: usize = 10_000;
 
@@ -82,7 +82,7 @@ pub struct ScheduleSummary {
     /// The last minute that has been evaluated. A run-time schedule is evaluated only when it is due.
     #[serde(serialize_with = "clock::serialize_optional")]
     pub cursor_at: Option<DateTime<Utc>>,
-    /// The newest slot on record.
+    /// The newest slot on record, up to the present minute.
     pub last: Option<Occurrence>,
 }
 
@@ -92,6 +92,10 @@ pub struct ScheduleSummary {
 pub struct SchedulePage {
     /// Declared ones and those made at run time alike.
     pub schedules: Vec<ScheduleSummary>,
+    /// The names of run-time schedules whose expression or zone this binary cannot read. They fail
+    /// every run that finds them due.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unreadable: Vec<String>,
     /// If there are more, the `after` that gives them.
     pub next: Option<String>,
 }
@@ -149,18 +153,21 @@ impl Runtime {
                 found.iter().map(|it| &it.0.name).chain(made.iter().map(|it| &it.name)).collect();
             names.sort();
             let next = names.get(limit).map(|_| names[limit - 1].clone());
-            for cursor in made.drain(..) {
+            let on_page = |name: &String| next.as_ref().is_none_or(|last| name <= last);
+            found.retain(|(plan, _)| on_page(&plan.name));
+            made.retain(|cursor| on_page(&cursor.name));
+            let mut unreadable = Vec::new();
+            for cursor in made {
                 let Some(terms) = &cursor.terms else { continue };
                 let entry = registry.find(&terms.operation_type)?;
-                // One that this binary cannot read fails every run that finds it due.
-                if let Ok(plan) = Plan::made(&cursor.name, terms, entry, &mut calendars) {
-                    found.push((plan, Some(cursor)));
+                match Plan::made(&cursor.name, terms, entry, &mut calendars) {
+                    Ok(plan) => found.push((plan, Some(cursor))),
+                    Err(_) => unreadable.push(cursor.name),
                 }
             }
-            found.retain(|(plan, _)| next.as_ref().is_none_or(|last| plan.name <= *last));
             found.sort_by(|a, b| a.0.name.cmp(&b.0.name));
             let schedules = summarize(&mut tx, found).await?;
-            tx.commit().await.map(|()| SchedulePage { schedules, next })
+            tx.commit().await.map(|()| SchedulePage { schedules, unreadable, next })
         })
         .await
     }
@@ -250,7 +257,7 @@ pub(super) fn describe(plan: &Plan) -> String {
 
 async fn summarize(tx: &mut Tx<'_>, found: Vec<Found>) -> Fallible<Vec<ScheduleSummary>> {
     let (now, names) = (tx.now(), Vec::from_iter(found.iter().map(|it| it.0.name.as_str())));
-    let mut last = tx.last_occurrences(&names).await?;
+    let mut last = tx.last_occurrences(&names, start_of_future(now)).await?;
     let held_up = |it: &Occurrence| matches!(it.state, State::SkippedOverlap | State::Queued);
     let lines =
         lines(tx, names.into_iter().filter(|it| last.get(*it).is_some_and(held_up)).collect())
@@ -268,7 +275,7 @@ async fn summarize(tx: &mut Tx<'_>, found: Vec<Found>) -> Fallible<Vec<ScheduleS
             .and_then(|it| it.1)
             .filter(|head| last.as_ref().is_some_and(|last| last.operation_id != Some(*head)));
         let status = match cursor_at {
-            Some(at) if at > now + MAX_CURSOR_LEAD => ScheduleStatus::CursorAhead,
+            Some(at) if at > latest_cursor(now) => ScheduleStatus::CursorAhead,
             _ if paused_at.is_some() => ScheduleStatus::Paused,
             None => ScheduleStatus::New,
             _ if overdue_since.is_some() => ScheduleStatus::Overdue,

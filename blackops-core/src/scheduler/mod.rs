@@ -8,6 +8,7 @@ mod every_minute;
 mod explain;
 mod list;
 mod plan;
+mod repair;
 mod resume;
 mod run;
 mod run_time;
@@ -19,9 +20,10 @@ use std::time::Duration;
 use serde::Serialize;
 
 pub use self::backfill::{Backfill, Backfilled};
-pub use self::control::Repair;
 pub use self::explain::{Explanation, SlotReason};
+pub(crate) use self::list::OVERDUE_AFTER;
 pub use self::list::{OrphanedSchedule, SchedulePage, ScheduleStatus, ScheduleSummary};
+pub use self::repair::Repair;
 use self::run::Scope;
 pub use self::run_time::{ChangeSchedule, CreateSchedule, DeleteSchedule, ScheduleEdit};
 pub use self::tick::{SkipReason, Skips, Tick};
@@ -75,7 +77,9 @@ impl Scheduler {
             let (timing, pulse) =
                 (self.timing.check()?, Pulse::start(&self.runtime, Loop::Scheduler));
             let on_tick = self.on_tick.and(pulse.tick_observer());
-            pulse.end(every_minute::every_minute(self.runtime, timing, on_tick, stop).await)
+            let alive = || pulse.beat(false);
+            let ended = every_minute::every_minute(self.runtime, timing, on_tick, alive, stop).await;
+            pulse.end(ended)
         })
     }
 

@@ -83,15 +83,19 @@ impl Plan {
         Ok((Self::of(registry, name, cursor.as_ref())?, cursor))
     }
 
-    /// Like [`find`](Self::find), and locks the cursor.
+    /// Like [`find`](Self::find), and locks the cursor, or its place if there is none yet.
     pub(super) async fn lock(
         registry: &Registry,
         tx: &mut Tx<'_>,
         name: &str,
     ) -> Fallible<(Self, Option<Cursor>)> {
         require_possible(registry, name)?;
-        let cursor = tx.lock_cursor(name).await?;
-        Ok((Self::of(registry, name, cursor.as_ref())?, cursor))
+        let mut cursor = tx.lock_cursor(name).await?;
+        let plan = Self::of(registry, name, cursor.as_ref())?;
+        if cursor.is_none() && !tx.reserve_cursor(name).await? {
+            cursor = tx.lock_cursor(name).await?;
+        }
+        Ok((plan, cursor))
     }
 
     fn of(registry: &Registry, name: &str, cursor: Option<&Cursor>) -> Fallible<Self> {
@@ -105,7 +109,7 @@ impl Plan {
     }
 
     pub(super) fn is_declared(&self) -> bool {
-        self.value.is_none()
+        !is_run_time(&self.name)
     }
 
     /// Also has a slot for the times that clock changes skip.
@@ -168,6 +172,18 @@ pub(super) fn name_for(operation_type: &str, key: &str) -> Result<String, Mistak
         ));
     }
     Ok(format!("{operation_type}:{key}"))
+}
+
+pub(super) fn is_run_time(name: &str) -> bool {
+    name.contains(':')
+}
+
+/// The policies of the schedule `name`, which starts `entry`.
+pub(super) fn policy_of(name: &str, entry: &Entry) -> Option<SchedulePolicy> {
+    match is_run_time(name) {
+        true => entry.definition.schedulable,
+        false => entry.definition.schedule.map(|schedule| schedule.policy),
+    }
 }
 
 /// Refuses what no schedule can be called, before it gets near the database.

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::ScheduleReport;
 use super::admission::{self, Checked, Fate};
 use super::evaluate::Evaluator;
-use super::plan::Plan;
+use super::plan::{Plan, policy_of};
 use super::resume::{Left, Leftover, died_admitting, leftovers, next_in_line};
 use super::tick::Tally;
 use crate::app::entry::Entry;
@@ -23,11 +23,13 @@ use crate::calendar::floor_to_minute;
 use crate::clock::timestamp;
 use crate::error::Fallible;
 use crate::id::OperationId;
-use crate::rules::evaluation::MAX_CURSOR_LEAD;
+use crate::rules::evaluation::latest_cursor;
 use crate::rules::lifecycle::{Cause, Report, State, Strategy};
+use crate::rules::policy::Overlap;
 use crate::rules::retry::RetryPolicy;
 use crate::runner::{Ended, Runner, recovery};
 use crate::runtime::Runtime;
+use crate::store::Tx;
 use crate::store::occurrences::Pending;
 use crate::store::operations::Values;
 use crate::task::Timing;
@@ -41,6 +43,8 @@ pub(super) enum Scope {
     All,
     /// These claims of one schedule, which an operator has made.
     Claims(Vec<Pending>),
+    /// What earlier runs left of one schedule.
+    Leftovers(String),
 }
 
 struct Run {
@@ -114,6 +118,12 @@ impl Run {
                 self.only = claims.first().map(|claim| claim.schedule.clone());
                 self.check_all(claims)?;
             }
+            Scope::Leftovers(name) => {
+                self.only = Some(name);
+                let runtime = self.runtime.clone();
+                let left = self.recover(runtime.store().read().await?).await?;
+                self.take_up(left).await?;
+            }
         }
         while !self.runner.is_stopping() {
             if !self.turns.is_empty() {
@@ -176,28 +186,10 @@ impl Run {
 
         let mut tx = runtime.store().read().await?;
         let minute = floor_to_minute(tx.now());
-        let mut left = leftovers(&runtime, &mut tx, self.timing.lease).await?;
+        let latest = latest_cursor(minute);
         let cursors = tx.cursors(&names, Values::Without).await?;
-        let ahead = tx.cursors_after(&types, minute + MAX_CURSOR_LEAD).await?;
-        let abandoned = recovery::abandoned(&runtime, &mut tx).await?;
-        tx.commit().await?;
-
-        let changes = !abandoned.is_empty() || !left.stalled.is_empty();
-        if !abandoned.is_empty() {
-            let lost = recovery::recover(runtime.clone(), abandoned).await?;
-            let given_up =
-                lost.iter().filter(|it| it.scheduled && it.attempt.state == State::Failed);
-            self.fail(given_up.count());
-        }
-        if changes {
-            let mut tx = runtime.store().write().await?;
-            tx.advance_lines(left.stalled.iter().map(String::as_str).collect()).await?;
-            tx.commit().await?;
-            let mut tx = runtime.store().read().await?;
-            left = leftovers(&runtime, &mut tx, self.timing.lease).await?;
-            tx.commit().await?;
-        }
-        let Left { leftovers: left, .. } = left;
+        let ahead = tx.cursors_after(&types, latest).await?;
+        let left = self.recover(tx).await?;
 
         if let Some(first) = ahead.first() {
             tracing::error!(
@@ -211,7 +203,7 @@ impl Run {
         let mut behind = Vec::new();
         for (schedule, entry) in schedules {
             match cursors.get(schedule.name).map(|cursor| cursor.at) {
-                Some(cursor) if cursor > minute + MAX_CURSOR_LEAD => {
+                Some(cursor) if cursor > latest => {
                     tracing::error!(
                         target: "blackops",
                         "the schedule `{0}` cannot run: its cursor is in the future, at {1}; if \
@@ -224,11 +216,48 @@ impl Run {
                 _ => behind.push(Plan::declared(schedule, entry)?),
             }
         }
+        // Only `skip` would lose a slot to the leftover. Under the others, a slot that waited to be
+        // evaluated could be overtaken.
+        let skips = |it: &&Leftover| {
+            policy_of(&it.pending.schedule, &it.entry).is_none_or(|it| it.overlap == Overlap::Skip)
+        };
         let left_by: HashMap<_, _> =
-            left.iter().map(|it| (&it.pending.schedule, it.pending.id)).collect();
+            left.iter().filter(skips).map(|it| (&it.pending.schedule, it.pending.id)).collect();
         self.resuming = left_by.into_iter().map(|(name, id)| (id, name.clone())).collect();
         self.evaluator.begin(minute, behind, self.resuming.values().cloned().collect());
+        self.take_up(left).await
+    }
 
+    /// Recovers expired leases and moves stalled lines on. Gives what is then left for this run.
+    async fn recover(&mut self, mut tx: Tx<'_>) -> Fallible<Vec<Leftover>> {
+        let runtime = self.runtime.clone();
+        let mut left = leftovers(&runtime, &mut tx, self.timing.lease).await?;
+        let abandoned = recovery::abandoned(&runtime, &mut tx).await?;
+        tx.commit().await?;
+
+        let changes = !abandoned.is_empty() || !left.stalled.is_empty();
+        if !abandoned.is_empty() {
+            let lost = recovery::recover(runtime.clone(), abandoned).await?;
+            let given_up =
+                lost.iter().filter(|it| it.scheduled && it.attempt.state == State::Failed);
+            if self.only.is_none() {
+                self.fail(given_up.count());
+            }
+        }
+        if changes {
+            let mut tx = runtime.store().write().await?;
+            tx.advance_lines(left.stalled.iter().map(String::as_str).collect()).await?;
+            tx.commit().await?;
+            let mut tx = runtime.store().read().await?;
+            left = leftovers(&runtime, &mut tx, self.timing.lease).await?;
+            tx.commit().await?;
+        }
+        let Left { leftovers: mut left, .. } = left;
+        left.retain(|it| self.only.as_ref().is_none_or(|name| it.pending.schedule == *name));
+        Ok(left)
+    }
+
+    async fn take_up(&mut self, left: Vec<Leftover>) -> Fallible<()> {
         let (suspects, others): (Vec<_>, Vec<_>) = left.into_iter().partition(|it| it.suspect);
         self.suspects = suspects.into();
         self.resume(others, None).await
@@ -276,11 +305,13 @@ impl Run {
             let mut tx = runtime.store().write().await?;
             let put_down = tx.lock_claimed(put_down).await?;
             tx.take_up(put_down.into_keys().collect(), 0).await?;
+            let taken = tx.take_all(waiting.iter().filter_map(|it| it.place).collect()).await?;
+            let taken: HashMap<_, _> = taken.iter().map(|it| (it.member.id, it.member)).collect();
             let mut members = Vec::new();
-            for place in waiting.iter().filter_map(|it| it.place) {
-                match tx.take_at(place).await? {
-                    Some(taken) => members.push(taken.member),
-                    None => self.release(place.id),
+            for id in waiting.iter().map(|it| it.pending.id) {
+                match taken.get(&id) {
+                    Some(member) => members.push(*member),
+                    None => self.release(id),
                 }
             }
             let entries: HashMap<_, _> =

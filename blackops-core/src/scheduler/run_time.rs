@@ -17,9 +17,8 @@ use crate::client::Client;
 use crate::clock;
 use crate::codec::canonical;
 use crate::error::{Fallible, RuntimeError};
-use crate::operator::cancel::try_cancel;
 use crate::panics::guard;
-use crate::rules::lifecycle::State;
+use crate::rules::evaluation::MAX_MISFIRES;
 use crate::runtime::Runtime;
 use crate::store::cursors::Terms;
 use crate::store::occurrences::Skip;
@@ -103,7 +102,8 @@ impl Client {
     }
 
     /// Deletes a schedule and the record of its skips, and cancels its slots that wait for their
-    /// turn. Other operations that it has started go on, and stay in its history.
+    /// turn. A slot that has not been accepted yet is dropped. Other operations that it has started
+    /// go on, and stay in its history.
     pub fn delete_schedule<H: Schedulable>(&self, key: impl Into<String>) -> DeleteSchedule<'_> {
         DeleteSchedule(Edit::new(self, self.entry::<H>(), key.into(), Action::Delete))
     }
@@ -251,7 +251,7 @@ impl<'a> Edit<'a> {
         let Self { client, entry, key, action, cron, timezone, value, within } = self;
         let name = name_for(entry.definition.name, &key)?;
         cron.as_deref().map(str::parse::<Cron>).transpose()?;
-        let cron = cron.map(|cron| cron.split_whitespace().collect::<Vec<_>>().join(" "));
+        let cron = cron.as_deref().map(Cron::tidy);
         let timezone = timezone.map(|zone| zone.trim().to_owned());
         timezone.as_deref().map(check_timezone).transpose()?;
         let value = value.map(|value| encode(&entry, &value)).transpose()?;
@@ -361,7 +361,7 @@ impl Request {
         // New slots begin now. Old ones that were due would otherwise vanish without a record.
         let old = Plan::made(name, &old, &self.entry, &mut Calendars::default());
         if let (false, Ok(old)) = (same_slots, &old) {
-            let (step, mut skips) = old.sort_out(&cursor, minute, now, usize::MAX, 0);
+            let (step, mut skips) = old.sort_out(&cursor, minute, now, usize::MAX, MAX_MISFIRES);
             let lost = |slot| Skip { category: CHANGED, ..old.skip(slot, SkipReason::Misfire) };
             skips.extend(step.candidates.into_iter().map(lost));
             tx.skip(&skips).await?;
@@ -378,10 +378,5 @@ async fn delete(tx: &mut Tx<'_>, name: &str) -> Fallible<bool> {
         return Ok(false);
     }
     tx.delete_schedule(name).await?;
-    for pending in tx.pending_of(vec![name]).await? {
-        if pending.state == State::Queued {
-            try_cancel(tx, pending.id).await?;
-        }
-    }
-    Ok(true)
+    tx.cancel_line(name).await.map(|()| true)
 }

@@ -94,11 +94,15 @@ impl Runtime {
             let rows = tx
                 .occurrences_between(&name, minute, minute + TimeDelta::minutes(1) - TICK)
                 .await?;
-            let exact = rows.iter().find(|it| it.scheduled_at == time);
-            let row = exact
-                .or_else(|| rows.iter().find(|it| it.scheduled_at.timestamp() == time.timestamp()))
-                .or(rows.first());
-            facts.read_codes(&mut tx, row.into_iter()).await?;
+            let row_at = |time| rows.iter().find(|it| it.scheduled_at == time);
+            let in_second = rows.iter().find(|it| it.scheduled_at.timestamp() == time.timestamp());
+            let row = row_at(time)
+                .or(in_second.filter(|_| time != minute))
+                .or(row_at(minute))
+                .or(rows.first().filter(|_| !widest.has_slot(minute)));
+            facts
+                .read_operations(&mut tx, row.map(std::slice::from_ref).unwrap_or_default())
+                .await?;
             tx.commit().await?;
             let wall = if let Some(ScheduleTime::Local(wall)) = at { Some(wall) } else { None };
             Ok(facts.explain(row.map_or(minute, |it| it.scheduled_at), wall, row.cloned()))
@@ -123,7 +127,7 @@ impl Runtime {
             let mut tx = runtime.store().read().await?;
             let mut facts = Facts::read(&runtime, &mut tx, &name).await?;
             let rows = tx.occurrences(&name, past).await?;
-            facts.read_codes(&mut tx, rows.iter()).await?;
+            facts.read_operations(&mut tx, &rows).await?;
             tx.commit().await?;
 
             let (widest, now) = (facts.plan.widest_calendar(), facts.now);
@@ -131,10 +135,11 @@ impl Runtime {
             if let Some(cursor) = &facts.cursor {
                 let start =
                     rows.last().map_or(cursor.at, |oldest| oldest.scheduled_at.min(cursor.at));
-                let is_slot = |time| facts.plan.calendar.after(time - TICK).next() == Some(time);
                 let unrecorded = widest.newest(start, now, past).into_iter();
                 slots.extend(
-                    unrecorded.filter(|it| *it > cursor.at || !is_slot(*it)).map(|it| (it, None)),
+                    unrecorded
+                        .filter(|it| *it > cursor.at || !facts.plan.calendar.has_slot(*it))
+                        .map(|it| (it, None)),
                 );
             }
             slots.extend(rows.into_iter().map(|row| (row.scheduled_at, Some(row))));
@@ -154,17 +159,22 @@ impl Facts {
     async fn read(runtime: &Runtime, tx: &mut Tx<'_>, name: &str) -> Fallible<Self> {
         let (plan, cursor) = Plan::find(runtime.registry(), tx, name).await?;
         let purged = tx.purged_span(name).await?;
-        Ok(Self { plan, cursor, purged, now: tx.now(), codes: Default::default() })
+        let (retries, codes) = Default::default();
+        Ok(Self { plan, cursor, purged, now: tx.now(), retries, codes })
     }
 
-    async fn read_codes(
-        &mut self,
-        tx: &mut Tx<'_>,
-        rows: impl Iterator<Item = &Occurrence>,
-    ) -> Fallible<()> {
-        let rejected =
-            rows.filter(|it| it.state == State::Rejected).filter_map(|it| it.operation_id);
-        let attempts = tx.last_attempts(rejected.collect(), Values::Without).await?;
+    /// Finds the retries and the rejection codes of `rows`.
+    async fn read_operations(&mut self, tx: &mut Tx<'_>, rows: &[Occurrence]) -> Fallible<()> {
+        let mut chains: Vec<_> =
+            rows.iter().filter_map(|it| it.operation_id).map(|id| (id, id)).collect();
+        while !chains.is_empty() {
+            let next = tx.retries_of(chains.iter().map(|(_, last)| *last).collect()).await?;
+            chains.retain_mut(|(_, last)| next.get(&*last).map(|retry| *last = *retry).is_some());
+            self.retries.extend(chains.iter().copied());
+        }
+        let rejected = rows.iter().filter(|it| it.state == State::Rejected);
+        let rejected: Vec<_> = rejected.filter_map(|it| self.latest_operation(it)).collect();
+        let attempts = tx.last_attempts(rejected, Values::Without).await?;
         self.codes = attempts.into_iter().filter_map(|(id, it)| Some((id, it.code?))).collect();
         Ok(())
     }

@@ -8,6 +8,7 @@ use super::Tx;
 use super::column::Row;
 use super::operations::Values;
 use super::sql::{Sql, sql, table};
+use crate::calendar::floor_to_minute;
 use crate::error::Fallible;
 
 /// A row of `schedule_states`.
@@ -60,6 +61,11 @@ fn select<'a>(values: Values) -> Sql<'a> {
 }
 
 impl Cursor {
+    /// Whether `slot` falls in the present pause, which includes the minute in which it began.
+    pub(crate) fn pauses(&self, slot: DateTime<Utc>) -> bool {
+        self.paused_at.is_some_and(|since| slot >= floor_to_minute(since))
+    }
+
     fn read(row: &mut Row) -> Fallible<Self> {
         let (name, at, since, paused_at) = (row.get()?, row.get()?, row.get()?, row.get()?);
         let terms = match row.get()? {
@@ -112,6 +118,35 @@ impl<'s> Tx<'s> {
         let lock =
             select(Values::With).then("WHERE schedule_name = ? AND namespace = ? {FOR UPDATE}");
         Ok(self.fetch(lock.bind(name).bind(self.namespace()), Cursor::read).await?.pop())
+    }
+
+    /// Stands in for the lock on a cursor that does not exist: whoever inserts it waits for this
+    /// transaction, though the row is gone again. Gives `false` if there is one by now.
+    pub(crate) async fn reserve_cursor(&mut self, name: &str) -> Fallible<bool> {
+        let insert =
+            sql("INSERT INTO blackops.schedule_states (schedule_name, namespace, cursor_at)
+                          VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1");
+        let insert = insert.bind(name).bind(self.namespace()).now();
+        if self.fetch(insert, |_| Ok(())).await?.is_empty() {
+            return Ok(false);
+        }
+        let delete =
+            sql("DELETE FROM blackops.schedule_states WHERE schedule_name = ? AND namespace = ?");
+        self.execute(delete.bind(name).bind(self.namespace())).await.map(|()| true)
+    }
+
+    /// Locks those of these cursors that are later than `time`.
+    pub(crate) async fn lock_cursors_after(
+        &mut self,
+        names: &[&str],
+        time: DateTime<Utc>,
+    ) -> Fallible<Vec<Cursor>> {
+        let lock = select(Values::Without).then(
+            "WHERE schedule_name IN ? AND namespace = ? AND cursor_at > ?
+             ORDER BY schedule_name {FOR UPDATE}",
+        );
+        let lock = lock.list(names.iter().copied()).bind(self.namespace()).bind(time);
+        self.fetch(lock, Cursor::read).await
     }
 
     /// Locks run-time schedules of `types` that are due by `minute`, but for those named in `except`.
@@ -258,52 +293,18 @@ impl<'s> Tx<'s> {
 
     /// Deletes a schedule, with those of its slots that have no operation for a purge to find.
     pub(crate) async fn delete_schedule(&mut self, name: &str) -> Fallible<()> {
-        let deletes = [
-            "DELETE FROM blackops.schedule_states WHERE",
-            "DELETE FROM blackops.purged_slots WHERE",
-            "DELETE FROM blackops.schedule_occurrences WHERE (operation_id IS NULL OR state = 'claimed') AND",
-        ];
+        let slots = match self.is_borrowed() {
+            // A run would wait for a claimed row with its whole batch, so admission drops those.
+            true => "DELETE FROM blackops.schedule_occurrences WHERE operation_id IS NULL AND",
+            false => {
+                "DELETE FROM blackops.schedule_occurrences WHERE (operation_id IS NULL OR state = 'claimed') AND"
+            }
+        };
+        let deletes = ["DELETE FROM blackops.schedule_states WHERE", slots];
         let ours = |delete| {
             let delete = sql(delete).then(" schedule_name = ? AND namespace = ?");
             delete.bind(name).bind(self.namespace())
         };
         self.execute_all(deletes.map(ours).into()).await
-    }
-
-    /// Widens, for each schedule, the span in which a purge has deleted slots that ran.
-    pub(super) async fn note_purged(
-        &mut self,
-        slots: impl Iterator<Item = (&str, DateTime<Utc>)>,
-    ) -> Fallible<()> {
-        let mut spans = std::collections::BTreeMap::new();
-        for (name, at) in slots {
-            let (first, last) = spans.entry(name).or_insert((at, at));
-            (*first, *last) = (at.min(*first), at.max(*last));
-        }
-        let rows = table(&spans)
-            .column("name", |it| *it.0)
-            .column("first_at", |it| it.1.0)
-            .column("last_at", |it| it.1.1);
-        let widen = sql(
-            "INSERT INTO blackops.purged_slots AS p (namespace, schedule_name, first_at, last_at)
-             SELECT ?, r.* FROM ? r
-             WHERE r.name NOT LIKE '%:%' OR (SELECT 1 FROM blackops.schedule_states
-                                             WHERE schedule_name = r.name AND namespace = ?) IS NOT NULL
-             ON CONFLICT (schedule_name, namespace) DO UPDATE SET
-                 first_at = {least}[min](p.first_at, excluded.first_at),
-                 last_at = {greatest}[max](p.last_at, excluded.last_at)",
-        );
-        self.execute(widen.bind(self.namespace()).table(rows).bind(self.namespace())).await
-    }
-
-    /// The span in which a slot without a record may have run all the same.
-    pub(crate) async fn purged_span(
-        &mut self,
-        name: &str,
-    ) -> Fallible<Option<std::ops::RangeInclusive<DateTime<Utc>>>> {
-        let span = sql("SELECT first_at, last_at FROM blackops.purged_slots
-                        WHERE schedule_name = ? AND namespace = ?");
-        let span = span.bind(name).bind(self.namespace());
-        Ok(self.fetch(span, |row| Ok(row.get()?..=row.get()?)).await?.pop())
     }
 }

@@ -215,6 +215,21 @@ impl<'s> Tx<'s> {
         Ok(claimed.into_iter().map(|pending| (pending.id, pending)).collect())
     }
 
+    /// Deletes those of these claims, which it has locked, whose schedules have been deleted.
+    /// Gives their ids.
+    pub(crate) async fn drop_claims_of_deleted(
+        &mut self,
+        ids: Vec<OperationId>,
+    ) -> Fallible<Vec<OperationId>> {
+        let delete = self.of_pending(sql("DELETE FROM blackops.schedule_occurrences AS o"), ids);
+        let delete = delete.then(
+            "AND (SELECT 1 FROM blackops.schedule_states s
+                  WHERE s.schedule_name = o.schedule_name AND s.namespace = o.namespace) IS NULL
+             RETURNING pending_id",
+        );
+        self.fetch(delete, Row::get).await
+    }
+
     pub(super) async fn set_occurrence_state(
         &mut self,
         ids: Vec<OperationId>,
@@ -321,13 +336,14 @@ impl<'s> Tx<'s> {
         self.fetch(between, Occurrence::read).await
     }
 
-    /// The newest occurrence of each schedule that has one.
+    /// The newest occurrence of each schedule that has one before `end`.
     pub(crate) async fn last_occurrences(
         &mut self,
         names: &[&str],
+        end: DateTime<Utc>,
     ) -> Fallible<HashMap<String, Occurrence>> {
-        let newest =
-            "WHERE schedule_name = r.name AND namespace = ? ORDER BY scheduled_at DESC LIMIT 1)";
+        let newest = "WHERE schedule_name = r.name AND namespace = ? AND scheduled_at < ?
+                      ORDER BY scheduled_at DESC LIMIT 1)";
         let last = sql("SELECT r.name, ")
             .then(Occurrence::COLUMNS)
             .then(match self.store.is_postgres() {
@@ -342,24 +358,54 @@ impl<'s> Tx<'s> {
             .then(newest)
             .then("{ o}");
         let last = last.table(table(names).column("name", |name| *name)).bind(self.namespace());
-        let last = self.fetch(last, |row| Ok((row.get()?, Occurrence::read(row)?))).await?;
+        let last =
+            self.fetch(last.bind(end), |row| Ok((row.get()?, Occurrence::read(row)?))).await?;
         Ok(last.into_iter().collect())
     }
 
-    /// Forgets the skips that a wrong clock recorded after `minute`, and gives their number.
-    pub(crate) async fn forget_skips_after(
+    /// Forgets the skips of these schedules from `start` on, and gives their number.
+    pub(crate) async fn forget_skips_from(
         &mut self,
-        name: &str,
-        minute: DateTime<Utc>,
+        names: &[&str],
+        start: DateTime<Utc>,
     ) -> Fallible<usize> {
-        let delete = sql("DELETE FROM blackops.schedule_occurrences
-                          WHERE schedule_name = ? AND namespace = ? AND scheduled_at > ?
-                            AND operation_id IS NULL RETURNING 1");
-        Ok(self
-            .fetch(delete.bind(name).bind(self.namespace()).bind(minute), |_| Ok(()))
-            .await?
-            .len())
+        let delete = self.slots_from("DELETE", names, start);
+        let delete = delete.then("AND operation_id IS NULL RETURNING 1");
+        Ok(self.fetch(delete, |_| Ok(())).await?.len())
+    }
+
+    /// The operations of these schedules' slots from `start` on that are only claimed, or were cancelled.
+    pub(crate) async fn claimed_or_cancelled_from(
+        &mut self,
+        names: &[&str],
+        start: DateTime<Utc>,
+    ) -> Fallible<Vec<OperationId>> {
+        let select = self.slots_from("SELECT operation_id", names, start);
+        self.fetch(select.then(CLAIMED_OR_CANCELLED), Row::get).await
+    }
+
+    /// Forgets the slots of `ids`, which [`Self::claimed_or_cancelled_from`] gave.
+    pub(crate) async fn forget_slots_from(
+        &mut self,
+        names: &[&str],
+        start: DateTime<Utc>,
+        ids: Vec<OperationId>,
+    ) -> Fallible<()> {
+        let delete = self.slots_from("DELETE", names, start).then(CLAIMED_OR_CANCELLED);
+        self.execute(delete.then("AND operation_id IN ?").list(ids)).await
+    }
+
+    fn slots_from<'a>(&self, verb: &'static str, names: &[&'a str], start: DateTime<Utc>) -> Sql<'a>
+    where
+        's: 'a,
+    {
+        let slots = sql(verb).then(
+            " FROM blackops.schedule_occurrences
+             WHERE schedule_name IN ? AND namespace = ? AND scheduled_at >= ? ",
+        );
+        slots.list(names.iter().copied()).bind(self.namespace()).bind(start)
     }
 }
 
+const CLAIMED_OR_CANCELLED: &str = "AND state IN ('claimed', 'cancelled') ";
 const UPDATE: &str = "UPDATE blackops.schedule_occurrences SET ";

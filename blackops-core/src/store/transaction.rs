@@ -58,6 +58,8 @@ pub(crate) struct Tx<'s> {
     /// What it has put in the queue, for workers to hear of after the commit.
     pub(crate) news: News,
     pub(super) stored_lanes: Vec<i64>,
+    /// It has the lock on schedules' lines. That comes after gates, so it must lock none of those.
+    pub(crate) holds_lines: bool,
 }
 
 impl Store {
@@ -106,7 +108,8 @@ impl Store {
         let manual = self.clock().manual();
         let reading = Reading::new(manual.unwrap_or_else(Utc::now));
         let timed = manual.is_some() || !self.is_postgres();
-        Tx { store: self, hold, reading, timed, news: News::default(), stored_lanes: Vec::new() }
+        let (news, stored_lanes) = Default::default();
+        Tx { store: self, hold, reading, timed, news, stored_lanes, holds_lines: false }
     }
 
     async fn begin(

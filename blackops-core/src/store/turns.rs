@@ -7,7 +7,10 @@ use std::collections::BTreeMap;
 
 use super::Tx;
 use super::column::Row;
+use super::ready::Place;
+use super::settle::Settlement;
 use super::sql::{Sql, sql, table};
+use crate::context::Origin;
 use crate::error::Fallible;
 use crate::id::OperationId;
 use crate::rules::lifecycle::{NEVER, State, Strategy};
@@ -31,6 +34,7 @@ impl Tx<'_> {
             let lock = sql("SELECT pg_advisory_xact_lock(1651273580, hashtext(? || ' ' || ?))");
             self.execute(lock.bind(&self.store.shared.database.schema).bind(self.namespace()))
                 .await?;
+            self.holds_lines = true;
         }
 
         // A pause holds the line, but for what an operator has asked for since.
@@ -86,13 +90,30 @@ impl Tx<'_> {
         Ok(())
     }
 
+    /// Cancels all the slots that wait in a schedule's line. It locks only their own rows, so it
+    /// may be part of an application's transaction: none has a ticket, and none is left to advance.
+    pub(crate) async fn cancel_line(&mut self, name: &str) -> Fallible<()> {
+        let pending = self.pending_of(vec![name]).await?;
+        let ids: Vec<_> =
+            pending.iter().filter(|it| it.state == State::Queued).map(|it| it.id).collect();
+        let places = sql("SELECT lane, id FROM blackops.operations WHERE id IN ?").list(ids);
+        let read = |row: &mut Row| Ok(Place { track: row.get()?, due_at: NEVER, id: row.get()? });
+        let places = self.fetch(places, read).await?;
+        let taken = self.take_all(places).await?;
+
+        let (unlinked, now) = (Origin::default(), self.now());
+        let cancelled: Vec<_> =
+            taken.iter().map(|it| Settlement::cancelled(it, &unlinked, now)).collect();
+        let Some(Settlement { attempt, .. }) = cancelled.first() else { return Ok(()) };
+        self.settle(&cancelled.iter().collect::<Vec<_>>(), &[]).await?;
+        let ids = cancelled.iter().map(|it| it.id).collect();
+        self.close_occurrences(ids, attempt.state, attempt.category.as_ref()).await.map(drop)
+    }
+
     /// The operations in inline `lanes` that have been given their turn, and never attempted.
-    pub(crate) async fn given_their_turn(
-        &mut self,
-        lanes: Vec<i64>,
-    ) -> Fallible<Vec<super::ready::Place>> {
+    pub(crate) async fn given_their_turn(&mut self, lanes: Vec<i64>) -> Fallible<Vec<Place>> {
         let due = sql("SELECT lane, due_at, id FROM blackops.ready
                        WHERE lane IN ? AND due_at < ? AND claims = 0");
-        self.fetch(due.list(lanes).bind(NEVER), super::ready::Place::read).await
+        self.fetch(due.list(lanes).bind(NEVER), Place::read).await
     }
 }

@@ -326,7 +326,7 @@ impl Pump {
         let free =
             (self.worker.concurrency + recorded.len()).saturating_sub(self.runner.occupied());
         let mut claim = None;
-        if may_claim && free > 0 {
+        if may_claim && !tx.holds_lines && free > 0 {
             let quarantine = runtime.0.quarantine.clone().try_acquire_owned().ok();
             let members = self.claimer.claim(&mut tx, free, quarantine.is_some()).await?;
             self.note_claim(members.len(), free);

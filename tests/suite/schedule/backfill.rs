@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use blackops::State::{Completed, Queued, SkippedMisfire};
+use blackops::testing::crash;
 use blackops::{
     Backfilled, Event, Retention, RuntimeError, SlotReason, SlotSource, deferred, scheduled_by,
 };
@@ -30,6 +31,7 @@ on_both_stores!(
     rival_backfills_run_each_slot_once,
     a_live_slot_waits_for_a_backfill,
     a_stopped_backfill_leaves_nothing_behind,
+    a_backfill_carries_on_with_the_slot_that_was_cut_short,
     a_purged_slot_is_not_run_again,
     days_are_those_of_the_schedules_zone,
     a_bad_range_is_refused,
@@ -155,4 +157,26 @@ async fn a_bad_range_is_refused(store: Store) {
         );
     }
     assert_eq!(states(&app, "backfill.inline").await, []);
+}
+
+async fn a_backfill_carries_on_with_the_slot_that_was_cut_short(store: Store) {
+    let (app, script) = Script::start(store, only!(Inline)).await;
+    let start = app.now();
+    app.advance(minutes(9));
+    script.handler.plan([Move::Hold, Move::Pass, Move::Hold]);
+    let backfill = || {
+        let scheduler = app.scheduler().grace(minutes(0));
+        scheduler.backfill("backfill.inline", start, start + minutes(2)).start()
+    };
+    let stopped = backfill();
+    script.handler.called(1).await;
+    assert_eq!(stopped.shutdown().await.unwrap().remaining, 3);
+
+    let killed = backfill();
+    script.handler.called(3).await;
+    crash(killed).await;
+    app.advance(minutes(1));
+    assert_eq!(counts(&backfill().await.unwrap()), [3, 2, 1, 0, 0]);
+    assert_eq!(minutes_run(&script), [0, 0, 1, 1, 2]);
+    assert_eq!(states(&app, "backfill.inline").await, [Completed; 3]);
 }

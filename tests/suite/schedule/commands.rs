@@ -20,6 +20,7 @@ on_both_stores!(
     a_schedule_is_paused_triggered_and_backfilled,
     a_run_time_schedule_is_created_changed_and_deleted,
     an_unreadable_schedule_stops_no_other,
+    slots_purged_before_the_second_migration_do_not_run_again,
     edits_follow_the_callers_transaction,
 );
 
@@ -68,7 +69,7 @@ async fn a_schedule_is_paused_triggered_and_backfilled(store: Store) {
     fixture("schedule list").await.exits(0).says("paused").says("at 00:00 on day 29 of February");
     assert_eq!(fixture("schedule run --json").await.ok()["accepted"], 0);
     fixture("schedule resume leap.inline").await.exits(0).says("Resumed");
-    fixture("schedule explain leap.inline").await.exits(0).says("the schedule was paused");
+    fixture("schedule explain leap.inline").await.exits(0).says("before the schedule was paused");
 
     let (from, to) = (leap_day(2).date_naive(), leap_day(0).date_naive());
     let backfill = format!("schedule backfill leap.inline --from {from} --to {to}");
@@ -80,7 +81,7 @@ async fn a_schedule_is_paused_triggered_and_backfilled(store: Store) {
     let done = fixture(&format!("{backfill} --json")).await.ok();
     assert_eq!([&done["backfilled"], &done["taken_over"]], [3, 2]);
     fixture(&backfill).await.exits(0).says("No slot in that range is left");
-    fixture("schedule history leap.inline").await.exits(0).says("(backfill, was skipped_paused)");
+    fixture("schedule history leap.inline").await.exits(0).says("(backfill, was skipped_misfire)");
     site.fixture("journal show")
         .arg(&site.starts()[2].0)
         .run()
@@ -146,6 +147,13 @@ async fn an_unreadable_schedule_stops_no_other(store: Store) {
     let run = site.fixture("schedule run --json").schedules("job.deferred").run().await;
     let report = run.exits(1).says("`job.deferred:bad` cannot run").json();
     assert_eq!([&report["accepted"], &report["failed"]], [1, 1]);
+    site.fixture("schedule list").run().await.exits(0).says("job.deferred:bad cannot run");
+
+    site.sql("UPDATE blackops.schedule_states SET cursor_at = '8000-01-01T00:00:00.000000Z'").await;
+    for repaired in [true, false] {
+        let repair = site.fixture("schedule repair --all --json").run().await.ok();
+        assert_eq!(repair["repaired"], repaired);
+    }
 }
 
 #[tokio::test]
@@ -208,4 +216,29 @@ async fn edits_follow_the_callers_transaction(store: Store) {
     }
     assert_eq!(stored().await, [["commands.made:a", "0 8 * * *"]]);
     client.close().await;
+}
+
+async fn slots_purged_before_the_second_migration_do_not_run_again(store: Store) {
+    let site = Site::empty(store);
+    let dump = match store {
+        Store::Sqlite => {
+            site.write("test.db", "");
+            include_str!("../../data/stored/1.sqlite.sql")
+        }
+        Store::Postgres => include_str!("../../data/stored/1.postgres.sql"),
+    };
+    let schema = site.schema.as_deref().unwrap_or_default();
+    site.exact_sql(&dump.replace("stored_schema", schema)).await.unwrap();
+    site.sql("DELETE FROM blackops.schedule_occurrences").await;
+    site.sql(
+        "UPDATE blackops.schedule_states SET first_evaluated_at = '2020-01-01T00:01:30.000000Z',
+                                             cursor_at = '2020-01-01T00:03:00.000000Z'",
+    )
+    .await;
+    site.migrate().await;
+
+    let backfill = "schedule backfill minutely.deferred --dry-run --json";
+    let backfill = format!("{backfill} --from 2020-01-01T00:00Z --to 2020-01-01T00:04Z");
+    let done = site.fixture(&backfill).schedules("minutely.deferred").run().await.ok();
+    assert_eq!([&done["purged"], &done["backfilled"]], [3, 2]);
 }

@@ -6,6 +6,7 @@ use blackops::State::{
 use blackops::{
     Event, RuntimeError, ScheduleStatus, SlotReason, SlotSource, authorize, deferred, scheduled_by,
 };
+use futures_util::future::join_all;
 
 use super::{minutes_run, slots_run, status};
 use crate::engine::script::{Gate, Move, Script, history, states, tick};
@@ -35,6 +36,7 @@ on_both_stores!(
     a_pause_holds_the_slots_in_line,
     a_trigger_has_the_present_time_and_takes_no_slot,
     a_trigger_is_authorized_and_minds_overlap,
+    rival_triggers_of_a_new_schedule_mind_overlap,
     a_trigger_from_the_library_does_not_wait_for_the_handler,
     the_status_names_what_is_wrong,
     schedules_of_other_binaries_are_orphans,
@@ -204,4 +206,14 @@ async fn an_unknown_name_is_refused(store: Store) {
         );
     }
     assert!(app.orphaned_schedules().await.unwrap().is_empty());
+}
+
+async fn rival_triggers_of_a_new_schedule_mind_overlap(store: Store) {
+    let (app, _) = Script::start(store, only!(Deferred)).await;
+    for trigger in join_all((0..8).map(|_| app.trigger_schedule("control.deferred"))).await {
+        trigger.unwrap();
+    }
+    let states = states(&app, "control.deferred").await;
+    assert_eq!((states[0], &states[1..]), (Accepted, &[SkippedOverlap; 7][..]));
+    assert_eq!(app.schedule("control.deferred").await.unwrap().cursor_at, None);
 }

@@ -18,7 +18,13 @@ scripted! {
     struct Bank;
 }
 
-on_both_stores!(every_fate_of_a_slot_has_its_reason, clock_changes_are_named);
+on_both_stores!(
+    every_fate_of_a_slot_has_its_reason,
+    clock_changes_are_named,
+    a_slot_missed_before_a_pause_is_not_put_down_to_it,
+    a_trigger_does_not_answer_for_the_slot_of_its_minute,
+    a_retried_slot_names_its_first_and_last_operations,
+);
 
 async fn every_fate_of_a_slot_has_its_reason(store: Store) {
     const NAME: &str = "explain.tens";
@@ -124,4 +130,52 @@ fn expressions_read_as_plain_english() {
     ] {
         assert_eq!(cron.parse::<Cron>().unwrap().describe(), english, "{cron}");
     }
+}
+
+async fn a_retried_slot_names_its_first_and_last_operations(store: Store) {
+    let (app, script) = Script::start(store, only!(Tens)).await;
+    script.handler.plan([Move::FailForGood; 2]);
+    tick(&app).await;
+    let first = history(&app, "explain.tens").await[0].operation_id.unwrap();
+    let mut last = first;
+    for _ in 0..2 {
+        app.run_worker().await.unwrap();
+        last = app.retry(last).await.unwrap();
+    }
+    app.run_worker().await.unwrap();
+    let said = app.explain_schedule("explain.tens", None).await.unwrap();
+    let end = format!(
+        "first had the operation {first}, and on a retry ran as the operation {last}, which completed."
+    );
+    assert!(said.reason == Ran && said.sentence.ends_with(&end), "{said:?}");
+}
+
+async fn a_trigger_does_not_answer_for_the_slot_of_its_minute(store: Store) {
+    const NAME: &str = "explain.tens";
+    let (app, _) = Script::start(store, only!(Tens)).await;
+    let start = app.now();
+    app.advance(seconds(30));
+    app.scheduler().trigger(NAME).await.unwrap();
+    assert_eq!(reason(&app, NAME, start).await, NotEvaluated);
+    assert_eq!(reason(&app, NAME, start + seconds(30)).await, Unfinished);
+
+    app.advance(minutes(1));
+    app.scheduler().trigger(NAME).await.unwrap();
+    assert_eq!(reason(&app, NAME, start + minutes(1)).await, Overlap, "that minute has no slot");
+}
+
+async fn a_slot_missed_before_a_pause_is_not_put_down_to_it(store: Store) {
+    const NAME: &str = "explain.tens";
+    let (app, _) = Script::start(store, only!(Tens)).await;
+    let missed = app.now() + minutes(10);
+    tick(&app).await;
+    app.advance(minutes(15));
+    app.pause_schedule(NAME).await.unwrap();
+    assert_eq!(reason(&app, NAME, missed).await, NotEvaluated);
+    assert_eq!(tick(&app).await, [0, 1, 0, 0]);
+    let said = app.explain_schedule(NAME, Some(missed.into())).await.unwrap();
+    assert!(
+        said.reason == Misfire && said.sentence.ends_with("before the schedule was paused."),
+        "{said:?}"
+    );
 }

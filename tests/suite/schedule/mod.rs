@@ -5,7 +5,9 @@ mod commands;
 mod control;
 mod daemon;
 mod explaining;
+mod locks;
 mod policies;
+mod repair;
 mod run_time;
 
 use blackops::testing::TestApp;

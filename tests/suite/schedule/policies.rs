@@ -9,6 +9,7 @@ use futures_util::future::join_all;
 
 use super::{minutes_run, reason, slots_run, status};
 use crate::engine::script::{Move, Script, counts, history, states, tick};
+use crate::process::harness::until;
 use crate::support::{Store, minutes, seconds, time};
 
 scripted! {
@@ -56,6 +57,7 @@ on_both_stores!(
     allowed_overlaps_run_together,
     a_queued_inline_slot_follows_the_one_before_it,
     a_line_survives_the_death_of_its_process,
+    a_resumed_handler_costs_no_slot_that_may_overlap_it,
     a_slot_in_line_can_be_cancelled,
     skipped_times_run_once_after_the_gap,
     a_skipped_midnight_runs_after_the_gap,
@@ -201,4 +203,20 @@ async fn a_skipped_midnight_runs_after_the_gap(store: Store) {
     app.run_for(minutes(3 * 24 * 60)).await.unwrap();
     let slots = ["2027-09-04T04:00:00Z", "2027-09-05T04:00:00Z", "2027-09-06T03:00:00Z"];
     assert_eq!(slots_run(&script), slots.map(time));
+}
+
+async fn a_resumed_handler_costs_no_slot_that_may_overlap_it(store: Store) {
+    let (app, script) = Script::start(store, only!(Allow, QueueInline)).await;
+    script.handler.plan([Move::Hold; 5]);
+    let stopped = app.scheduler().grace(seconds(0)).run_once();
+    script.handler.called(2).await;
+    stopped.shutdown().await.unwrap();
+
+    app.advance(minutes(1));
+    let resumed = app.scheduler().run_once();
+    script.handler.called(5).await;
+    let in_line = async || states(&app, "policy.queue.inline").await == [Running, Queued];
+    until("the new slot waits behind the resumed one", in_line).await;
+    (0..3).for_each(|_| script.handler.release());
+    assert_eq!(counts(resumed.await.unwrap()), [4, 0, 0, 0]);
 }

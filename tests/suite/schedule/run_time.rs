@@ -7,7 +7,7 @@ use blackops::State::{
 };
 use blackops::prelude::*;
 use blackops::testing::{TestApp, crash};
-use blackops::{RuntimeError, ScheduleStatus, SlotReason};
+use blackops::{Retention, RuntimeError, ScheduleStatus, SlotReason};
 use chrono::{DateTime, Utc};
 use futures_util::future::join_all;
 
@@ -84,9 +84,11 @@ on_both_stores!(
     bad_input_is_refused,
     they_are_authorized_paused_and_resumed_after_a_death,
     a_deleted_schedule_runs_no_more,
+    a_schedule_made_again_does_not_repeat_purged_slots,
     replicas_share_thousands_and_leave_the_rest_alone,
     an_undecodable_value_fails_only_its_slot,
     a_clock_jump_of_ten_years_is_bounded_and_repaired,
+    an_outage_that_fills_transactions_leaves_no_schedule_out,
     the_list_pages_through_both_kinds,
 );
 
@@ -291,4 +293,30 @@ async fn the_list_pages_through_both_kinds(store: Store) {
             ["made.line:a", "made.line:b", "made.middle", "made.report:a", "made.report:b"]
         );
     }
+}
+
+async fn a_schedule_made_again_does_not_repeat_purged_slots(store: Store) {
+    let (app, sent) = start(store).await;
+    let create = || app.create_schedule::<Report>("a", "* * * * *", "value".into());
+    let purge = async || app.purge(Retention::new().completed(minutes(0)), false).await.unwrap();
+    let first = app.now() + minutes(1);
+    create().await.unwrap();
+    // One slot is purged before the deletion, and one after it.
+    app.run_for(minutes(1)).await.unwrap();
+    purge().await;
+    app.run_for(minutes(1)).await.unwrap();
+    app.delete_schedule::<Report>("a").await.unwrap();
+    purge().await;
+    create().await.unwrap();
+    let done = app.scheduler().backfill("made.report:a", first, app.now()).start().await.unwrap();
+    assert_eq!((done.purged, done.backfilled, sent.take().len()), (2, 0, 2));
+}
+
+async fn an_outage_that_fills_transactions_leaves_no_schedule_out(store: Store) {
+    let (app, _) = start(store).await;
+    for key in 0..45 {
+        app.create_schedule::<Report>(key.to_string(), "* * * * *", "value".into()).await.unwrap();
+    }
+    app.advance(minutes(2000));
+    assert_eq!(tick(&app).await, [45, 45_000, 0, 0]);
 }

@@ -100,17 +100,16 @@ pub(super) async fn repair(session: &Session, app: App, name: Option<&str>) -> E
         Some(name) => runtime.repair_schedule(name).await?,
         None => runtime.repair_schedules().await?,
     };
-    let removed = repair.skips_removed;
+    let counts =
+        format!("skips_removed: {}\ncancelled: {}", repair.skips_removed, repair.cancelled);
     session.output.ok(repair, || match (name, repair.repaired) {
         (Some(name), true) => {
-            format!("Moved the cursor of {name} back to now.\nskips_removed: {removed}")
+            format!("Moved the cursor of {name} back to now.\n{counts}")
         }
         (Some(name), false) => {
             format!("The cursor of {name} is not in the future. Nothing was changed.")
         }
-        (None, true) => format!(
-            "Moved the cursors that were in the future back to now.\nskips_removed: {removed}"
-        ),
+        (None, true) => format!("Moved the cursors that were in the future back to now.\n{counts}"),
         (None, false) => "No cursor is in the future. Nothing was changed.".into(),
     })
 }

@@ -1,6 +1,7 @@
 //! `schedule list`, `history` and `explain`.
 
 use blackops_core::app::App;
+use blackops_core::calendar::Cron;
 use blackops_core::context::SlotSource;
 use blackops_core::scheduler::ScheduleSummary;
 use blackops_core::time::parse_schedule_time;
@@ -26,7 +27,12 @@ pub(super) async fn list(session: &Session, app: App, list: List) -> Exit {
     let page = runtime.schedule_page(list.after.as_deref(), list.limit as usize).await?;
     session.output.ok(&page, || {
         let more = page.next.as_ref().map(|next| format!("\n\nFor more, add `--after {next}`."));
-        summary(&page.schedules) + &more.unwrap_or_default()
+        let mut text = summary(&page.schedules);
+        for name in &page.unreadable {
+            text +=
+                &format!("\n{name} cannot run: this binary cannot read its expression or zone.");
+        }
+        text + &more.unwrap_or_default()
     })
 }
 
@@ -35,7 +41,7 @@ pub(crate) fn summary(schedules: &[ScheduleSummary]) -> String {
         [
             it.name.clone(),
             it.status.to_string(),
-            it.cron.split_whitespace().collect::<Vec<_>>().join(" "),
+            Cron::tidy(&it.cron),
             it.timezone.clone(),
             it.strategy.to_string(),
             cell(it.next_at.map(seconds)),

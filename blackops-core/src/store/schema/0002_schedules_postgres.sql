@@ -29,3 +29,8 @@ CREATE TABLE blackops.purged_slots (
     namespace     text NOT NULL,
     PRIMARY KEY (schedule_name, namespace)
 );
+-- Earlier purges left no trace, and each state had its own retention. So any slot that has been
+-- evaluated and has no record may have run.
+INSERT INTO blackops.purged_slots (schedule_name, namespace, first_at, last_at)
+SELECT schedule_name, namespace, date_trunc('minute', coalesce(first_evaluated_at, 'epoch')), cursor_at
+FROM blackops.schedule_states;

@@ -25,3 +25,7 @@ CREATE TABLE blackops.purged_slots (
     last_at       TEXT NOT NULL,
     PRIMARY KEY (schedule_name, namespace)
 ) STRICT, WITHOUT ROWID;
+INSERT INTO blackops.purged_slots (schedule_name, namespace, first_at, last_at)
+SELECT schedule_name, namespace,
+       substr(coalesce(first_evaluated_at, '1970-01-01T00:00'), 1, 16) || ':00.000000Z', cursor_at
+FROM blackops.schedule_states;
