@@ -238,11 +238,21 @@ impl Client {
     ///
     /// If no operation has the id, or the database fails.
     pub async fn inspect(&self, id: OperationId) -> Result<Inspection, RuntimeError> {
+        self.inspect_with(id, Values::With).await
+    }
+
+    /// Like [`inspect`](Self::inspect), but its value, outcome and errors are not read, and are empty.
+    #[doc(hidden)]
+    pub async fn inspect_blank(&self, id: OperationId) -> Fallible<Inspection> {
+        self.inspect_with(id, Values::Without).await
+    }
+
+    async fn inspect_with(&self, id: OperationId, data: Values) -> Fallible<Inspection> {
         let client = self.clone();
         self.store()
             .run(|store| async move {
                 let mut tx = store.read().await?;
-                let inspection = match stored(&mut tx, id).await? {
+                let inspection = match stored(&mut tx, id, data).await? {
                     None => only_claimed(&client, &mut tx, id).await?,
                     found => found,
                 };
@@ -253,15 +263,15 @@ impl Client {
     }
 }
 
-async fn stored(tx: &mut Tx<'_>, id: OperationId) -> Fallible<Option<Inspection>> {
-    let Some(operation) = tx.operations([id].into_iter(), Values::With).await?.remove(&id) else {
+async fn stored(tx: &mut Tx<'_>, id: OperationId, data: Values) -> Fallible<Option<Inspection>> {
+    let Some(operation) = tx.operations([id].into_iter(), data).await?.remove(&id) else {
         return Ok(None);
     };
     let lane = tx.lanes([operation.lane].into_iter()).await?.remove(&operation.lane);
     let (Some(lane), Some((received_at, _))) = (lane, tx.receipt(id).await?) else {
         return Ok(None);
     };
-    let attempts = tx.attempts(id).await?;
+    let attempts = tx.attempts(id, data).await?;
     let origin = Origin::decode(operation.origin.as_deref()).unwrap_or_default();
 
     let mut inspection = Inspection {

@@ -6,6 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
 use crate::app::registry::Registry;
@@ -34,6 +36,9 @@ pub(crate) struct Shared {
     pub quarantine: Arc<Semaphore>,
     /// Cloned into every attempt, to count those that are still alive.
     pub attempts: Arc<()>,
+    /// The runs that `trigger_schedule` has left in the background, and what stops them.
+    pub triggers: TaskTracker,
+    pub stop_triggers: CancellationToken,
     pub observer: OnceLock<Observer>,
     pub probe: Probe,
 }
@@ -57,6 +62,8 @@ impl Runtime {
             owner: Uuid::now_v7(),
             quarantine: Arc::new(Semaphore::new(1)),
             attempts: Arc::default(),
+            triggers: TaskTracker::new(),
+            stop_triggers: CancellationToken::new(),
             observer: OnceLock::new(),
             probe: Probe::default(),
         })))
@@ -77,6 +84,15 @@ impl Runtime {
     #[doc(hidden)]
     pub fn has_live_attempts(&self) -> bool {
         Arc::strong_count(&self.0.attempts) > 1
+    }
+
+    /// For the end of a process: gives triggered inline handlers the grace period, and waits until
+    /// each has been recorded or released.
+    #[doc(hidden)]
+    pub async fn finish_triggers(&self) {
+        self.0.stop_triggers.cancel();
+        self.0.triggers.close();
+        self.0.triggers.wait().await;
     }
 
     /// Closes the connections that are not in use. Call it last, for a clean end to the process.

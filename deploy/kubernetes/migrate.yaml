@@ -1,4 +1,4 @@
-# Run it to its end before each deploy. It is safe to run twice.
+# Before each deploy, delete the last one and run this to its end. It is safe to run twice.
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -38,9 +38,5 @@ pub(super) async fn run(session: &Session, app: App, settings: Settings) -> Exit
 
 #[cfg(not(feature = "console"))]
 pub(super) async fn run(_: &Session, _: App, _: Settings) -> Exit {
-    Err(crate::failure::Failure::Configuration(
-        "this binary was built without the console; run `cargo add blackops --features console`, \
-         and build it again"
-            .into(),
-    ))
+    Err(crate::failure::Failure::without_feature("the console", "console"))
 }

@@ -46,6 +46,7 @@ pub(super) async fn run(session: &Session, app: App, once: bool, console: bool) 
         let worker = signals.supervise(runtime.worker().start());
         let (worker, ()) =
             tokio::try_join!(worker, signals.supervise(runtime.scheduler().start()))?;
+        runtime.finish_triggers().await;
         return session.output.ok(json!({ "worker": worker }), || "Stopped.");
     }
 

@@ -23,6 +23,11 @@ pub(super) fn link(name: &str) -> String {
     format!("assets/{name}?v={:x}", *VERSION)
 }
 
+/// Whether a request's path is that of one of the files.
+pub(super) fn has(path: &str) -> bool {
+    FILES.iter().any(|(name, ..)| path.strip_prefix("/assets/") == Some(*name))
+}
+
 pub(super) async fn serve(Path(name): Path<String>) -> Response {
     let Some((_, kind, content)) = FILES.into_iter().find(|(file, ..)| *file == name) else {
         return StatusCode::NOT_FOUND.into_response();

@@ -13,7 +13,7 @@ use subtle::ConstantTimeEq;
 
 use super::page::{Page, Problem};
 use super::visit::Location;
-use super::{Console, Shared, layout};
+use super::{Console, Shared, assets, layout};
 
 const HEADERS: [(HeaderName, &str); 5] = [
     (
@@ -112,7 +112,7 @@ fn refusal(console: &Console, location: &Location, request: &Request) -> Option<
         return Some((StatusCode::FORBIDDEN, text).into_response());
     }
     let changes = !request.method().is_safe();
-    if let Some(token) = console.token.as_ref().filter(|_| !location.path.starts_with("assets/")) {
+    if let Some(token) = console.token.as_ref().filter(|_| !assets::has(request.uri().path())) {
         if let Some(redirect) = token.exchange(location).filter(|_| !changes) {
             return Some(redirect);
         }

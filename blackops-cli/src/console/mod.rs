@@ -2,6 +2,7 @@
 
 mod actions;
 mod assets;
+mod counts;
 mod guard;
 mod layout;
 mod page;
@@ -17,8 +18,8 @@ use axum::routing::{get, post};
 use axum::{Router, middleware};
 use blackops_core::runtime::Runtime;
 
+use self::counts::Counts;
 use self::guard::Token;
-use self::slow::Counts;
 
 /// The console, as a router for an application to mount behind its own authentication.
 ///

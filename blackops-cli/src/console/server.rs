@@ -39,11 +39,16 @@ impl Server {
         Ok(Self { url, listener, console: Console { token: Some(token), ..console } })
     }
 
-    /// Serves until a signal comes. A change that is cut short is rolled back.
+    /// Serves until a signal comes. Handlers that it has triggered then get the grace period.
+    ///
+    /// A change that is cut short is rolled back, except for the batches of a "Retry all" that have
+    /// been committed.
     pub(crate) async fn serve(self, signals: &Signals) {
+        let runtime = self.console.runtime.clone();
         tokio::select! {
             _ = axum::serve(self.listener, self.console.router()) => {}
             () = signals.received() => {}
         }
+        runtime.finish_triggers().await;
     }
 }

@@ -1,18 +1,18 @@
 //! Whether this binary's code can take over the operations that have not ended.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::report::{Check, Finding, MAX_EXAMPLES, counted};
 use super::walk::Walk;
 use crate::codec;
-use crate::error::{Fallible, RuntimeError};
+use crate::error::Fallible;
 use crate::id::OperationId;
-use crate::panics::guard;
+use crate::panics::{guard, guarded};
 use crate::runtime::Runtime;
 use crate::store::lanes::Lane;
 use crate::store::operations::Values;
-use crate::workflow::ReplayReport;
+use crate::workflow::{Kind, ReplayReport, SignalRegistration};
 
 const VALUES_PER_PAGE: usize = 2000;
 const RUNS_PER_PAGE: usize = 200;
@@ -42,7 +42,7 @@ impl Tally {
         unfit.examples.extend((unfit.examples.len() < MAX_EXAMPLES).then_some(id));
     }
 
-    fn findings(self, check: Check, walk: &Walk, [verb, noun, remedy]: [&str; 3]) -> Vec<Finding> {
+    fn problems(self, check: Check, [verb, noun, remedy]: [&str; 3]) -> Vec<Finding> {
         let problems = self.unfit.into_iter().map(|(operation_type, unfit)| {
             let message = format!(
                 "this binary cannot {verb} {} of `{operation_type}`; {}",
@@ -52,8 +52,12 @@ impl Tally {
             let finding = Finding::problem(check, message, remedy).about(operation_type);
             Finding { operations: unfit.examples, ..finding }
         });
+        problems.collect()
+    }
+
+    fn findings(self, check: Check, walk: &Walk, words @ [_, noun, _]: [&str; 3]) -> Vec<Finding> {
         let partial = (!walk.is_complete()).then(|| Finding::cut_short(check, self.checked, noun));
-        problems.chain(partial).collect()
+        self.problems(check, words).into_iter().chain(partial).collect()
     }
 }
 
@@ -93,18 +97,23 @@ pub(super) async fn workflows(runtime: &Runtime, budget: Duration) -> Fallible<V
     let wanted =
         |lane: &Lane| lane.workflow && runtime.registry().get(&lane.operation_type).is_some();
     let mut walk = Walk::new(runtime.store(), wanted, RUNS_PER_PAGE, budget).await?;
-    let (mut tally, mut unbuilt) = (Tally::default(), BTreeSet::new());
+    let (mut tally, mut signals, mut unbuilt) =
+        (Tally::default(), Tally::default(), BTreeMap::new());
     while let Some(mut runs) = walk.batch().await? {
         runs.sort_by(|a, b| (&a.1, a.0).cmp(&(&b.1, b.0)));
         for runs in runs.chunk_by(|a, b| a.1 == b.1) {
             let (operation_type, mut report) = (&runs[0].1, ReplayReport::default());
-            if unbuilt.contains(operation_type) {
+            for (id, name) in unreadable_signals(runtime, runs).await? {
+                signals.note(operation_type.clone(), id, || format!("the first is a `{name}`"));
+            }
+            if unbuilt.contains_key(operation_type) {
                 continue;
             }
-            match runtime.replay(runs, &mut report).await {
-                Err(RuntimeError::Configuration(_)) => drop(unbuilt.insert(operation_type.clone())),
-                other => other?,
+            if let Some(finding) = build(runtime, operation_type, walk.time_left()).await {
+                unbuilt.insert(operation_type.clone(), finding);
+                continue;
             }
+            runtime.replay(runs, &mut report).await?;
             tally.checked += report.checked;
             for problem in report.problems {
                 tally.note(problem.operation_type, problem.id, || {
@@ -116,10 +125,50 @@ pub(super) async fn workflows(runtime: &Runtime, budget: Duration) -> Fallible<V
     let remedy = "they would be parked: put the change behind `flow.version`, or let the old \
                   binary finish them first; `blackops workflow replay` lists every run";
     let mut findings = tally.findings(Check::Workflows, &walk, ["replay", "open run", remedy]);
-    findings.extend(unbuilt.into_iter().map(|operation_type| {
-        let message = format!("the services of `{operation_type}` could not be built, so its open runs were not replayed");
-        let remedy = "run `doctor` with the settings and the access that a worker has";
-        Finding::problem(Check::Workflows, message, remedy).about(operation_type)
-    }));
+    let remedy = "the runs would never get them: make the signal's type read the old form, or \
+                  send them again in the new one";
+    findings.extend(signals.problems(Check::Workflows, ["decode", "unread signal", remedy]));
+    findings.extend(unbuilt.into_values());
     Ok(findings)
+}
+
+/// Builds a workflow's services, or says why not.
+async fn build(runtime: &Runtime, operation_type: &str, patience: Duration) -> Option<Finding> {
+    let entry = runtime.registry().get(operation_type)?;
+    let message = |how| {
+        format!("the services of `{operation_type}` {how}, so its open runs were not replayed")
+    };
+    let finding = match tokio::time::timeout(patience, guarded(entry.workflow())).await {
+        Ok(Ok(_)) => return None,
+        Ok(Err(_)) => Finding::problem(
+            Check::Workflows,
+            message("could not be built"),
+            "run `doctor` with the settings and the access that a worker has",
+        ),
+        Err(_) => Finding::warning(
+            Check::Workflows,
+            message("were not built in time"),
+            "raise `--budget`, or see what their provider is waiting for",
+        ),
+    };
+    Some(finding.about(operation_type))
+}
+
+/// The run and the name of each signal that waits to be read, and no longer fits its type.
+async fn unreadable_signals(
+    runtime: &Runtime,
+    runs: &[(OperationId, String)],
+) -> Fallible<Vec<(OperationId, String)>> {
+    let ids: Vec<_> = runs.iter().map(|(id, _)| *id).collect();
+    let letters = runtime.store().run(|store| async move {
+        let mut tx = store.read().await?;
+        let letters = tx.letters(ids).await?;
+        tx.commit().await.map(|()| letters)
+    });
+    let mut letters = letters.await?;
+    letters.retain(|it| {
+        it.kind == Kind::Signal
+            && guard(|| SignalRegistration::cannot_read(&it.name, &it.data)).unwrap_or(true)
+    });
+    Ok(letters.into_iter().map(|it| (it.operation_id, it.name)).collect())
 }

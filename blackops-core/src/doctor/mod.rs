@@ -11,6 +11,7 @@ mod walk;
 use std::time::Duration;
 
 pub use self::report::{Check, Diagnosis, Finding, Severity};
+pub use self::schedules::unattended_since;
 use crate::app::App;
 use crate::app::registry::Registry;
 use crate::error::{Fallible, RuntimeError};
@@ -68,7 +69,10 @@ impl Runtime {
                 }
                 Check::Values => code::values(self, budget).await,
                 Check::Workflows => code::workflows(self, budget).await,
-                Check::Workers => staffing::workers(self).await,
+                Check::Workers => {
+                    let found = self.check_workers().await;
+                    found.map(|found| found.into_iter().map(|(_, finding)| finding).collect())
+                }
                 Check::Schedules => schedules::schedules(self, budget).await,
                 Check::Services => services::services(self).await,
                 Check::Vacuum => upkeep::vacuum(self).await,
@@ -87,9 +91,10 @@ impl Runtime {
         Ok(diagnosis)
     }
 
-    /// The findings of [`Check::Workers`] alone, which take no longer with more work waiting.
+    /// The findings of [`Check::Workers`] alone, each with its queue. They take no longer with more
+    /// work waiting.
     #[doc(hidden)]
-    pub async fn check_workers(&self) -> Fallible<Vec<Finding>> {
+    pub async fn check_workers(&self) -> Fallible<Vec<(String, Finding)>> {
         staffing::workers(self).await
     }
 

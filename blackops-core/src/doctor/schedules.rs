@@ -3,19 +3,31 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use chrono::{DateTime, TimeDelta, Utc};
+
 use super::report::{Check, Finding, counted};
 use crate::clock::timestamp;
 use crate::error::{Fallible, RuntimeError};
 use crate::panics::guard;
 use crate::runtime::Runtime;
-use crate::scheduler::{OrphanedSchedule, ScheduleStatus, ScheduleSummary};
+use crate::scheduler::{OVERDUE_AFTER, OrphanedSchedule, ScheduleStatus, ScheduleSummary};
 use crate::store::operations::Values;
 
 const PAGE: usize = 1000;
 
+const EVALUATE: &str =
+    "keep `blackops schedule daemon` running, or call `schedule run` every minute";
+
 pub(super) async fn schedules(runtime: &Runtime, budget: Duration) -> Fallible<Vec<Finding>> {
-    let declared = runtime.schedules().await?;
+    let (now, declared) = (runtime.database_time().await?, runtime.schedules().await?);
     let mut findings: Vec<_> = declared.iter().filter_map(trouble).collect();
+    // An overdue slot says as much already.
+    if declared.iter().all(|schedule| schedule.status != ScheduleStatus::Overdue) {
+        findings.extend(unattended_since(&declared, now).map(|since| {
+            let message = format!("no scheduler has come since {}", timestamp(since));
+            Finding::problem(Check::Schedules, message, EVALUATE)
+        }));
+    }
     findings.extend(made_at_run_time(runtime, budget).await?);
     findings.extend(runtime.orphaned_schedules().await?.into_iter().map(orphan));
     match runtime.check_leftovers().await {
@@ -28,9 +40,19 @@ pub(super) async fn schedules(runtime: &Runtime, budget: Duration) -> Fallible<V
     Ok(findings)
 }
 
+/// When a scheduler last came, if that is too long ago. It moves the cursor of a declared schedule
+/// every minute, so its absence shows before a slot is missed.
+pub fn unattended_since(
+    schedules: &[ScheduleSummary],
+    now: DateTime<Utc>,
+) -> Option<DateTime<Utc>> {
+    let sound =
+        schedules.iter().filter(|it| it.declared && it.status != ScheduleStatus::CursorAhead);
+    let newest = sound.filter_map(|it| it.cursor_at).max()?;
+    (newest + TimeDelta::minutes(1) + OVERDUE_AFTER < now).then_some(newest)
+}
+
 fn trouble(schedule: &ScheduleSummary) -> Option<Finding> {
-    const EVALUATE: &str =
-        "keep `blackops schedule daemon` running, or call `schedule run` every minute";
     let name = &schedule.name;
     let is = |state: &str| format!("the schedule `{name}` {state}");
     let finding = match schedule.status {
@@ -71,6 +93,7 @@ fn trouble(schedule: &ScheduleSummary) -> Option<Finding> {
 async fn made_at_run_time(runtime: &Runtime, budget: Duration) -> Fallible<Vec<Finding>> {
     let (started, mut checked, mut after) = (Instant::now(), 0, None);
     let mut groups = BTreeMap::<_, (Finding, u64)>::new();
+    let (mut first_unreadable, mut unreadable) = (None, 0);
     let complete = loop {
         let mut page = runtime.schedule_page(after.as_deref(), PAGE).await?;
         page.schedules.retain(|schedule| !schedule.declared);
@@ -87,6 +110,8 @@ async fn made_at_run_time(runtime: &Runtime, budget: Duration) -> Fallible<Vec<F
         for (schedule, kind, finding) in troubled.chain(unfit) {
             groups.entry((schedule.operation_type.clone(), kind)).or_insert((finding, 0)).1 += 1;
         }
+        unreadable += page.unreadable.len() as u64;
+        first_unreadable = first_unreadable.or(page.unreadable.into_iter().next());
         after = page.next;
         if after.is_none() || started.elapsed() >= budget {
             break after.is_none();
@@ -98,8 +123,16 @@ async fn made_at_run_time(runtime: &Runtime, budget: Duration) -> Fallible<Vec<F
         }
         finding
     });
+    let unreadable = first_unreadable.map(|name| {
+        let message = format!(
+            "this binary cannot read the expression or the zone of {}; the first is `{name}`",
+            counted(unreadable, "run-time schedule")
+        );
+        let remedy = "build it with newer zone data, or change or delete the schedules";
+        Finding::problem(Check::Schedules, message, remedy).about(name)
+    });
     let partial = (!complete).then(|| Finding::cut_short(Check::Schedules, checked, "schedule"));
-    Ok(findings.chain(partial).collect())
+    Ok(findings.chain(unreadable).chain(partial).collect())
 }
 
 async fn undecodable<'a>(

@@ -1,12 +1,14 @@
 //! Whether the work that waits has a worker.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::report::{Check, Finding, roughly};
 use crate::error::Fallible;
 use crate::runtime::Runtime;
+use crate::store::lanes::Lane;
+use crate::store::leases::Lease;
 use crate::store::operations::Values;
 use crate::store::{Tx, WorkerInfo};
 
@@ -16,13 +18,18 @@ const PATIENCE: TimeDelta = TimeDelta::minutes(2);
 /// Since when work of each queue and type has been due, or when it will be.
 type Waiting = BTreeMap<(String, String), DateTime<Utc>>;
 
-pub(super) async fn workers(runtime: &Runtime) -> Fallible<Vec<Finding>> {
+/// Each finding comes with its queue.
+pub(super) async fn workers(runtime: &Runtime) -> Fallible<Vec<(String, Finding)>> {
     let read = runtime.store().run(|store| async move {
         let mut tx = store.read().await?;
-        let read = (waiting(&mut tx).await?, tx.workers().await?, tx.queues().await?, tx.now());
+        let now = tx.now();
+        let (live, expired): (Vec<_>, Vec<_>) =
+            tx.open_leases().await?.into_iter().partition(|lease| lease.expires_at > now);
+        let (waiting, running) = (waiting(&mut tx, &expired).await?, held(&mut tx, &live).await?);
+        let read = (waiting, running, tx.workers().await?, tx.queues().await?, now);
         tx.commit().await.map(|()| read)
     });
-    let (waiting, mut workers, queues, now) = read.await?;
+    let (waiting, running, mut workers, queues, now) = read.await?;
     workers.retain(|worker| worker.alive);
 
     let mut findings = Vec::new();
@@ -34,11 +41,7 @@ pub(super) async fn workers(runtime: &Runtime) -> Fallible<Vec<Finding>> {
         let work = format!("`{operation_type}` has work in the queue `{queue}`");
         let finding = match (runtime.registry().get(operation_type).is_some(), served) {
             (true, true) => continue,
-            (false, true) => Finding::warning(
-                Check::Workers,
-                format!("{work}, and a running worker has that type, but this binary does not"),
-                "if this binary replaces that worker, keep the type until its work has ended",
-            ),
+            (false, true) => only_elsewhere(queue, operation_type),
             (false, false) => Finding::problem(
                 Check::Workers,
                 format!("{work}, but neither this binary nor a worker of that queue has the type"),
@@ -60,7 +63,18 @@ pub(super) async fn workers(runtime: &Runtime) -> Fallible<Vec<Finding>> {
                 }
             }
         };
-        findings.push(finding.about(operation_type));
+        findings.push((queue.clone(), finding.about(operation_type)));
+    }
+
+    // An attempt that is under way may yet be released, retried or suspended.
+    let running =
+        running.into_iter().filter_map(|lane| Some((lane.named_queue()?, lane.operation_type)));
+    for work in running.collect::<BTreeSet<_>>() {
+        if runtime.registry().get(&work.1).is_none() && !waiting.contains_key(&work) {
+            let (queue, operation_type) = work;
+            let finding = only_elsewhere(&queue, &operation_type).about(operation_type);
+            findings.push((queue, finding));
+        }
     }
 
     let has_work = |name: &String| waiting.keys().any(|(queue, _)| queue == name);
@@ -68,20 +82,36 @@ pub(super) async fn workers(runtime: &Runtime) -> Fallible<Vec<Finding>> {
         let (name, pause) = (&queue.name, roughly(now - queue.paused_at?));
         let message = format!("the queue `{name}` has work, and has been paused for {pause}");
         let remedy = format!("run `blackops queue resume {name}`");
-        Some(Finding::warning(Check::Workers, message, remedy).about(name))
+        Some((name.clone(), Finding::warning(Check::Workers, message, remedy).about(name)))
     }));
     Ok(findings)
 }
 
+fn only_elsewhere(queue: &str, operation_type: &str) -> Finding {
+    Finding::warning(
+        Check::Workers,
+        format!(
+            "`{operation_type}` has work in the queue `{queue}`, and a running worker has that \
+             type, but this binary does not"
+        ),
+        "if this binary replaces that worker, keep the type until its work has ended",
+    )
+}
+
+/// The lanes of this namespace in which `leases` hold something.
+async fn held(tx: &mut Tx<'_>, leases: &[Lease]) -> Fallible<Vec<Lane>> {
+    let ids: Vec<_> = leases.iter().flat_map(|it| &it.members).map(|member| member.id).collect();
+    let held = tx.operations(ids.into_iter(), Values::Without).await?;
+    let lanes = tx.lanes(held.values().map(|operation| operation.lane)).await?;
+    Ok(lanes.into_values().collect())
+}
+
 /// What a dead process holds waits too: only a live one would put it back in the queue.
-async fn waiting(tx: &mut Tx<'_>) -> Fallible<Waiting> {
+async fn waiting(tx: &mut Tx<'_>, expired: &[Lease]) -> Fallible<Waiting> {
     let mut lanes: Vec<_> = tx.heads().await?.into_iter().map(|it| (it.lane, it.due_at)).collect();
-    let now = tx.now();
-    for lease in tx.open_leases().await?.iter().filter(|lease| lease.expires_at <= now) {
-        let ids: Vec<_> = lease.members.iter().map(|member| member.id).collect();
-        let held = tx.operations(ids.into_iter(), Values::Without).await?;
-        let held = tx.lanes(held.values().map(|operation| operation.lane)).await?;
-        lanes.extend(held.into_values().map(|lane| (lane, lease.expires_at)));
+    for lease in expired {
+        let held = held(tx, std::slice::from_ref(lease)).await?;
+        lanes.extend(held.into_iter().map(|lane| (lane, lease.expires_at)));
     }
     let mut waiting = Waiting::new();
     for (lane, due_at) in lanes {

@@ -93,8 +93,12 @@ impl Walk {
         self.sources.is_empty() && !self.cut_short
     }
 
+    pub(super) fn time_left(&self) -> Duration {
+        self.budget.saturating_sub(self.started.elapsed())
+    }
+
     fn is_late(&self) -> bool {
-        self.started.elapsed() >= self.budget
+        self.time_left().is_zero()
     }
 
     async fn turn_page(&mut self, source: Source) -> Fallible<()> {

@@ -1,7 +1,7 @@
-//! The metrics. Their labels hold only names from the application's code, and our own words.
+//! The metrics. Their labels hold only the names of types, queues and schedules, and our own words.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::AtomicU64;
 
 use chrono::{DateTime, Utc};
@@ -16,7 +16,7 @@ use super::backlog::Count;
 use super::{Health, Probe};
 use crate::app;
 use crate::progress::Progress;
-use crate::rules::lifecycle::State;
+use crate::rules::lifecycle::{Cause, State, Strategy};
 use crate::scheduler::{SkipReason, Tick};
 use crate::word::Word;
 
@@ -31,6 +31,8 @@ pub(super) struct Meters {
     registry: Registry,
     /// To label an attempt without copying its type.
     types: HashMap<&'static str, &'static str>,
+    /// The queues that the code names. Others may be made at run time, without limit.
+    queues: HashSet<String>,
     attempts: Family<Labels<2>, Counter>,
     failures: Family<Labels<2>, Counter>,
     durations: Family<Labels<1>, Histogram>,
@@ -94,6 +96,11 @@ impl Meters {
                 .operations()
                 .map(|it| (it.definition.name, it.definition.name))
                 .collect(),
+            queues: application
+                .operations()
+                .filter(|it| it.definition.strategy == Strategy::Deferred)
+                .map(|it| it.definition.options.queue.to_string())
+                .collect(),
             registry,
         };
         // `increase` misses the first event of a series that did not exist before it.
@@ -119,7 +126,12 @@ impl Meters {
         let name = self.types.get(progress.operation_type).map(|name| Cow::from(*name));
         let name = ("type", name.unwrap_or_else(|| progress.operation_type.to_owned().into()));
         self.attempts.get_or_create(&[name.clone(), ("state", progress.state.word().into())]).inc();
-        if let Some(category) = progress.category {
+        // As in the journal, a snooze or a release is no failure unless it ended the operation.
+        let is_failure = |category: &&str| {
+            progress.state.has_ended()
+                || Cause::from_word(category).is_none_or(Cause::spends_attempt)
+        };
+        if let Some(category) = progress.category.filter(is_failure) {
             let labels = [name.clone(), ("category", category.to_owned().into())];
             self.failures.get_or_create(&labels).inc();
         }
@@ -130,7 +142,7 @@ impl Meters {
 
     pub(super) fn encode(&self, count: &Count, health: &Health) -> String {
         let mut present = Registry::with_prefix("blackops");
-        describe_queues(&mut present, count);
+        describe_queues(&mut present, count, &self.queues);
         describe_health(&mut present, health);
         let mut text = String::new();
         // Writing to a string cannot fail.
@@ -161,12 +173,12 @@ fn set(to: &mut Registry, name: &str, help: &str, value: f64) {
     add(to, name, help, Gauge::<f64, AtomicU64>::default()).set(value);
 }
 
-fn describe_queues(to: &mut Registry, count: &Count) {
-    let help = "Whether the last count of the queues that ended was a success";
+fn describe_queues(to: &mut Registry, count: &Count, declared: &HashSet<String>) {
+    let help = "Whether the database answered this scrape, and the last count of the queues";
     set(to, "database_up", help, f64::from(!count.failed));
-    let Some((queues, reading)) = &count.queues else { return };
+    let Some((queues, time)) = &count.queues else { return };
     let help = "When the queues were counted";
-    set(to, "queues_counted_timestamp_seconds", help, epoch_seconds(reading.time));
+    set(to, "queues_counted_timestamp_seconds", help, epoch_seconds(*time));
 
     let help = "Unfinished deferred operations";
     let sizes = add(to, "queue_operations", help, Gauges::<2>::default());
@@ -174,13 +186,17 @@ fn describe_queues(to: &mut Registry, count: &Count) {
     let waits = add(to, "queue_oldest_wait_seconds", help, Gauges::<1>::default());
     let pauses = add(to, "queue_paused", "Whether the queue is paused", Gauges::<1>::default());
     for queue in queues.iter() {
+        let is_idle = queue.due + queue.later + queue.running == 0 && !queue.paused;
+        if is_idle && !declared.contains(&queue.name) {
+            continue;
+        }
         let name = [("queue", Cow::from(queue.name.clone()))];
         for (state, size) in
             [("due", queue.due), ("later", queue.later), ("running", queue.running)]
         {
             sizes.get_or_create(&[name[0].clone(), ("state", state.into())]).set(size as f64);
         }
-        let wait = queue.oldest_due_at.map_or(0.0, |due| (reading.time - due).as_seconds_f64());
+        let wait = queue.oldest_due_at.map_or(0.0, |due| (*time - due).as_seconds_f64());
         waits.get_or_create(&name).set(wait.max(0.0));
         pauses.get_or_create(&name).set(f64::from(queue.paused));
     }

@@ -123,7 +123,7 @@ pub struct Health {
     pub healthy: bool,
     /// Nothing is stuck or has died. A database that is down does not change this: a restart would not help.
     pub live: bool,
-    /// Each worker and each scheduler.
+    /// Each worker and each scheduler. A worker that shares its slots between two loops has two.
     pub loops: Vec<LoopHealth>,
 }
 

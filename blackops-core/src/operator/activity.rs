@@ -83,6 +83,18 @@ impl Client {
         backlog.await
     }
 
+    /// The type of some parked run. It takes time in proportion to how often runs have been parked.
+    pub async fn parked_type(&self) -> Fallible<Option<String>> {
+        let find = self.store().run(|store| async move {
+            let mut tx = store.read().await?;
+            let lanes = tx.all_lanes().await?;
+            let found = tx.lane_with_parked_run(lanes.iter().map(|it| it.id).collect()).await?;
+            tx.commit().await?;
+            Ok(lanes.into_iter().find(|it| Some(it.id) == found).map(|it| it.operation_type))
+        });
+        find.await
+    }
+
     /// The largest group first. It takes time in proportion to the dead letters.
     pub async fn dead_letters(&self) -> Fallible<Vec<DeadLetters>> {
         let count = self.store().run(|store| async move {

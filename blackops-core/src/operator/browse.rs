@@ -1,5 +1,6 @@
 //! A search for someone who is waiting: it stops when its time is up, and says how far it got.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
@@ -34,6 +35,26 @@ pub struct Listing<T> {
     pub next: Option<OperationId>,
     /// If time ran out before the page was full, how far back the search had come.
     pub stopped_at: Option<DateTime<Utc>>,
+}
+
+impl Listing<Listed> {
+    /// One page of what searches from the same place have found, as far as all of them have come.
+    pub fn merged(listings: impl IntoIterator<Item = Self>, limit: usize) -> Self {
+        let (mut items, mut next, mut stopped_at) = (Vec::new(), None, None);
+        for listing in listings {
+            items.extend(listing.items);
+            if listing.next > next {
+                (next, stopped_at) = (listing.next, listing.stopped_at);
+            }
+        }
+        items.retain(|it| Some(it.summary.id) >= next);
+        items.sort_by_key(|it| Reverse(it.summary.id));
+        if items.len() > limit {
+            items.truncate(limit);
+            (next, stopped_at) = (items.last().map(|it| it.summary.id), None);
+        }
+        Self { items, next, stopped_at }
+    }
 }
 
 impl Client {
@@ -72,7 +93,7 @@ impl Client {
         browse.await
     }
 
-    /// The same for [`service_calls`](Self::service_calls).
+    /// The same for [`service_calls`](Self::service_calls), except that it ends no overdue call.
     #[doc(hidden)]
     pub async fn browse_calls(
         &self,
@@ -89,7 +110,7 @@ impl Client {
             });
             let from = end.await?;
             let page =
-                self.service_calls(CallFilter { from, ..filter }, limit - items.len()).await?;
+                self.stored_calls(CallFilter { from, ..filter }, limit - items.len()).await?;
             items.extend(page.calls);
             let end = from.map(|id| id.0);
             if page.next.is_some() || items.len() == limit {

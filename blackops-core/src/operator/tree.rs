@@ -87,7 +87,7 @@ impl Tree {
 #[doc(hidden)]
 impl Client {
     pub async fn tree(&self, id: OperationId) -> Fallible<Tree> {
-        let call = match self.service_call(CallId(id)).await {
+        let call = match self.stored_call(CallId(id)).await {
             Err(RuntimeError::NoSuchCall(_)) => None,
             call => Some(call?),
         };
@@ -108,7 +108,7 @@ impl Client {
             tx.commit().await.map(|()| (root, operations, truncated))
         });
         let (root, operations, truncated) = read.await?;
-        let page = self.service_calls(CallFilter::new().correlation_id(root), BREADTH).await?;
+        let page = self.stored_calls(CallFilter::new().correlation_id(root), BREADTH).await?;
         let calls = page.calls.into_iter().chain(call).map(|it| Node::Call(it.into()));
         let nodes = operations.into_iter().map(|it| Node::Operation(it.into())).chain(calls);
         let nodes = depth_first(nodes.map(|node| (node.id(), node)).collect());

@@ -22,6 +22,7 @@ pub(super) async fn every_minute(
     runtime: Runtime,
     timing: Timing,
     observer: TickObserver,
+    alive: impl Fn(),
     stop: CancellationToken,
 ) -> Fallible<()> {
     let tally = Tally::default();
@@ -42,6 +43,8 @@ pub(super) async fn every_minute(
     while !stop.is_cancelled() || !runs.is_empty() {
         tokio::select! {
             minute = &mut tick, if !stop.is_cancelled() => {
+                // A long catch-up ends no tick, and a restart would only begin it again.
+                alive();
                 runs.push(tick_and_run());
                 tick = Box::pin(next_minute(&runtime, Some(minute), Duration::ZERO, &failed));
             }

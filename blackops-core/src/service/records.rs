@@ -17,6 +17,15 @@ use crate::workflow::Ending;
 
 const MAX_PAGE: usize = 10_000;
 
+/// What a read does about open calls that are past their deadline.
+#[derive(Clone, Copy, PartialEq)]
+enum Overdue {
+    /// With no worker alive anywhere, nobody else would.
+    End,
+    /// For a reader that must not write.
+    Leave,
+}
+
 /// The record of a call. `Debug` and `Serialize` leave out its response and its error.
 #[derive(Clone, Serialize)]
 #[non_exhaustive]
@@ -151,11 +160,29 @@ impl Client {
         filter: CallFilter,
         limit: usize,
     ) -> Result<CallPage, RuntimeError> {
+        self.list_calls(filter, limit, Overdue::End).await
+    }
+
+    /// Like [`service_calls`](Self::service_calls), but it writes nothing.
+    pub(crate) async fn stored_calls(
+        &self,
+        filter: CallFilter,
+        limit: usize,
+    ) -> Fallible<CallPage> {
+        self.list_calls(filter, limit, Overdue::Leave).await
+    }
+
+    async fn list_calls(
+        &self,
+        filter: CallFilter,
+        limit: usize,
+        overdue: Overdue,
+    ) -> Fallible<CallPage> {
         if !(1..=MAX_PAGE).contains(&limit) {
             return Err(RuntimeError::Input(format!("a page has from 1 to {MAX_PAGE} calls")));
         }
         let list = self.store().run(|store| async move {
-            let mut tx = read_after_deadlines(&store).await?;
+            let mut tx = read(&store, overdue).await?;
             let mut ids = tx.search_calls(filter, limit + 1).await?;
             let next = ids.get(limit).and(ids.get(limit - 1)).copied();
             ids.truncate(limit);
@@ -174,8 +201,19 @@ impl Client {
     ///
     /// If there is no such call, or the database fails.
     pub async fn service_call(&self, id: CallId) -> Result<ServiceCall, RuntimeError> {
+        self.find_call(id, Overdue::End).await
+    }
+
+    /// Like [`service_call`](Self::service_call), but it writes nothing, so the call may be open
+    /// after its deadline.
+    #[doc(hidden)]
+    pub async fn stored_call(&self, id: CallId) -> Fallible<ServiceCall> {
+        self.find_call(id, Overdue::Leave).await
+    }
+
+    async fn find_call(&self, id: CallId, overdue: Overdue) -> Fallible<ServiceCall> {
         let find = self.store().run(|store| async move {
-            let mut tx = read_after_deadlines(&store).await?;
+            let mut tx = read(&store, overdue).await?;
             let call = visible(&mut tx, id).await?;
             tx.commit().await.map(|()| call)
         });
@@ -207,8 +245,10 @@ async fn visible(tx: &mut Tx<'_>, id: CallId) -> Fallible<ServiceCall> {
     call.map(|call| ServiceCall::new(call, reader)).ok_or(RuntimeError::NoSuchCall(id))
 }
 
-/// With no worker alive anywhere, nobody else would end a call at its deadline.
-async fn read_after_deadlines(store: &Store) -> Fallible<Tx<'_>> {
+async fn read(store: &Store, overdue: Overdue) -> Fallible<Tx<'_>> {
+    if overdue == Overdue::Leave {
+        return store.read().await;
+    }
     loop {
         let mut tx = store.read().await?;
         let chores = tx.chores().await?.into_iter();

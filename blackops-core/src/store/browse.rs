@@ -1,8 +1,5 @@
 //! Searches that do a bounded amount of work, however many operations are stored.
 
-use std::collections::HashMap;
-
-use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
 use super::Tx;
@@ -11,20 +8,11 @@ use super::search::{Query, Receipt};
 use super::sql::{Sql, sql};
 use crate::error::Fallible;
 use crate::id::OperationId;
-use crate::journal::Event;
 use crate::rules::lifecycle::State;
 use crate::service::{CallFilter, CallId};
 
 /// How many rows one step of a search reads.
 const STRIDE: usize = 10_000;
-
-/// The dead letters of one lane and cause.
-pub(crate) struct DeadCount {
-    pub lane: i64,
-    pub cause: String,
-    pub count: u64,
-    pub latest_at: DateTime<Utc>,
-}
 
 /// Where a search looks.
 #[derive(Clone, Copy)]
@@ -94,54 +82,6 @@ impl Tx<'_> {
         let end = end.then(" WHERE id < ? ORDER BY id DESC LIMIT 1 OFFSET ?");
         let end = end.bind(filter.before.unwrap_or(Uuid::max().into())).bind(STRIDE / 4);
         Ok(self.fetch(end, Row::get).await?.pop())
-    }
-
-    pub(crate) async fn receipts(&mut self, ids: Vec<OperationId>) -> Fallible<Vec<Receipt>> {
-        let receipts = sql(Receipt::SELECT).then("WHERE id IN ? ORDER BY id").list(ids);
-        self.fetch(receipts, Receipt::read).await
-    }
-
-    /// The oldest of the operations that name `id` as their cause or their root.
-    pub(crate) async fn descendants(
-        &mut self,
-        id: OperationId,
-        limit: usize,
-    ) -> Fallible<Vec<OperationId>> {
-        let links = sql("SELECT operation_id FROM blackops.links WHERE ancestor_id = ?
-                         ORDER BY operation_id LIMIT ?");
-        self.fetch(links.bind(id).bind(limit), Row::get).await
-    }
-
-    /// For each of `ids` that has been retried, the operation that does its work again.
-    pub(crate) async fn retries_of(
-        &mut self,
-        ids: Vec<OperationId>,
-    ) -> Fallible<HashMap<OperationId, OperationId>> {
-        let retries = sql("SELECT operation_id, related_id FROM blackops.events
-                           WHERE operation_id IN ? AND event = ?");
-        let retries = retries.list(ids).bind(Event::Retried);
-        Ok(self.fetch(retries, |row| Ok((row.get()?, row.get()?))).await?.into_iter().collect())
-    }
-
-    /// Of every namespace.
-    pub(crate) async fn unretried_dead_letters(&mut self) -> Fallible<Vec<DeadCount>> {
-        let counts = sql(
-            "SELECT coalesce((SELECT lane FROM blackops.operations WHERE id = a.operation_id), 0),
-                    coalesce(category, ''), count(*), max(finished_at)
-             FROM blackops.attempts a
-             WHERE state <> 'completed' AND retry_at IS NULL AND state = 'dead_lettered'
-               AND (SELECT 1 FROM blackops.events WHERE operation_id = a.operation_id AND event = ?) IS NULL
-             GROUP BY 1, 2",
-        );
-        let read = |row: &mut Row| {
-            Ok(DeadCount {
-                lane: row.get()?,
-                cause: row.get()?,
-                count: row.get()?,
-                latest_at: row.get()?,
-            })
-        };
-        self.fetch(counts.bind(Event::Retried), read).await
     }
 }
 

@@ -42,6 +42,14 @@ impl Tx<'_> {
         self.fetch(insert.now().table(rows).list(leases), Row::get).await
     }
 
+    /// The number that a run's next record would have.
+    pub(crate) async fn history_end(&mut self, run: OperationId) -> Fallible<i64> {
+        let end = sql(
+            "SELECT number + 1 FROM blackops.history WHERE operation_id = ? ORDER BY number DESC LIMIT 1",
+        );
+        Ok(self.fetch(end.bind(run), Row::get).await?.pop().unwrap_or(0))
+    }
+
     /// For each run, the records of its newest generation from a number on, in order.
     pub(crate) async fn history_from(
         &mut self,

@@ -300,11 +300,18 @@ impl Tx<'_> {
     }
 
     /// An operation's attempts, oldest first.
-    pub(crate) async fn attempts(&mut self, id: OperationId) -> Fallible<Vec<Attempt>> {
+    /// Without `details`, each that there is comes back empty.
+    pub(crate) async fn attempts(
+        &mut self,
+        id: OperationId,
+        details: Values,
+    ) -> Fallible<Vec<Attempt>> {
+        const BLANK: &str = "CASE WHEN detail IS NOT NULL THEN '' END";
         let attempts = sql(
-            "SELECT claim, attempt, started_at, finished_at, state, retry_at, category, code, detail
-             FROM blackops.attempts WHERE operation_id = ? ORDER BY claim",
-        );
+            "SELECT claim, attempt, started_at, finished_at, state, retry_at, category, code, ",
+        )
+        .then(if details == Values::With { "detail" } else { BLANK })
+        .then(" FROM blackops.attempts WHERE operation_id = ? ORDER BY claim");
         self.fetch(attempts.bind(id), Attempt::read).await
     }
 }

@@ -141,9 +141,13 @@ impl Worker {
         if !store.is_postgres() || half < MIN_SLOTS_TO_SHARE || store.clock().manual().is_some() {
             return Pump::new(self, stop).run(pulse).await;
         }
+        let runtime = self.runtime.clone();
         let mut first = Pump::new(self.clone().concurrency(self.concurrency - half), stop.clone());
         let second = first.partner(self.concurrency(half), stop);
-        let (first, second) = tokio::try_join!(first.run(pulse), second.run(pulse))?;
+        // With one pulse between them, either pump could fail for ever behind the other's ticks.
+        let own = Pulse::start(&runtime, Loop::Worker);
+        let both = tokio::try_join!(first.run(pulse), second.run(&own));
+        let (first, second) = own.end(both)?;
         Ok(first.plus(second))
     }
 

@@ -5,7 +5,6 @@
 //! that order, on the first run as on every replay. So whatever it does with them comes out the
 //! same.
 
-mod admin;
 mod call;
 mod child;
 mod command;
@@ -14,16 +13,18 @@ mod desk;
 mod errand;
 mod error;
 mod flow;
+mod handle;
+mod history;
 mod machine;
 pub(crate) mod mail;
 mod record;
+mod replay;
 mod scribe;
 mod signal;
 mod state;
 mod step;
 mod turn;
 
-pub use self::admin::{HistoryEntry, ReplayProblem, ReplayReport, WorkflowHandle};
 pub use self::call::{Call, wait};
 pub use self::child::Child;
 pub use self::command::{Either, race};
@@ -31,7 +32,10 @@ pub(crate) use self::definition::AnyWorkflow;
 pub use self::definition::Workflow;
 pub use self::error::{StepError, WorkflowError};
 pub use self::flow::Flow;
+pub use self::handle::WorkflowHandle;
+pub use self::history::HistoryEntry;
 pub(crate) use self::record::{Ending, Fact, Kind, Label, Record};
+pub use self::replay::{ReplayProblem, ReplayReport};
 pub(crate) use self::scribe::Scribe;
 pub use self::signal::{SendSignal, Signal, SignalRegistration, SignalWait};
 pub use self::step::{Step, StepContext};

@@ -39,6 +39,7 @@ pub trait Signal: Serialize + DeserializeOwned + 'static {
 pub struct SignalRegistration {
     name: &'static str,
     normalize: fn(&str) -> Fallible<String>,
+    fits: fn(&str) -> bool,
 }
 
 inventory::collect!(SignalRegistration);
@@ -55,16 +56,25 @@ impl SignalRegistration {
                 codec::read_typed(json, "the signal", |json| serde_json::from_str::<S>(json));
             codec::encode("signal", &signal?)
         };
-        Self { name: S::NAME, normalize }
+        Self { name: S::NAME, normalize, fits: fits::<S> }
     }
+
+    /// Whether the binary has signals of this name, and none of them can read `json`.
+    pub(crate) fn cannot_read(name: &str, json: &str) -> bool {
+        let named = || inventory::iter::<Self>.into_iter().filter(|it| it.name == name);
+        named().next().is_some() && !named().any(|it| (it.fits)(json))
+    }
+}
+
+fn fits<S: Signal>(json: &str) -> bool {
+    serde_json::from_str::<S>(json).is_ok()
 }
 
 impl<'a, W: Workflow> Flow<'a, W> {
     /// Waits for the oldest unread signal of type `S`. One that came early has been kept.
     pub fn signal<S: Signal>(&self) -> SignalWait<'a, S, W::Error> {
-        let fits = |json: &str| serde_json::from_str::<S>(json).is_ok();
         SignalWait {
-            durable: self.command(Kind::Signal, S::NAME, Action::Signal(None, fits)),
+            durable: self.command(Kind::Signal, S::NAME, Action::Signal(None, fits::<S>)),
             types: PhantomData,
         }
     }

@@ -1,6 +1,6 @@
 //! `console` and `dev`, as real processes.
 
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
 
 use serde_json::json;
 
@@ -8,7 +8,7 @@ use super::http::request;
 use crate::process::harness::{Process, Site};
 use crate::support::Store;
 
-on_both_stores!(only_its_token_opens_it, dev_starts_it);
+on_both_stores!(only_its_token_opens_it, dev_starts_it, a_triggered_handler_gets_its_grace,);
 
 /// The origin and the token that a process has printed.
 pub async fn address(process: &Process) -> (String, String) {
@@ -52,6 +52,10 @@ async fn only_its_token_opens_it(store: Store) {
         let headers = [headers, &[("origin", &origin)]].concat();
         request("POST", &format!("{page}/cancel"), &headers, "").is(401);
     }
+    request("GET", &format!("{origin}/assets/console.css"), &[], "").is(200);
+    for path in ["assets/a/b", "assets/other.css", "/assets/console.css"] {
+        request("GET", &format!("{origin}/{path}"), &[], "").is(401).lacks("Dead letters");
+    }
     request("GET", &page, &[("cookie", cookie), ("host", "elsewhere.test")], "").is(403);
     let bearer = format!("Bearer {other_token}");
     let headers = [("authorization", &*bearer), ("origin", &other_origin)];
@@ -86,4 +90,22 @@ async fn a_port_that_is_asked_for_is_never_swapped() {
     let taken = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
     let port = taken.local_addr().unwrap().port().to_string();
     site.fixture("console --json --port").arg(&port).run().await.misconfigured(&port);
+}
+
+async fn a_triggered_handler_gets_its_grace(store: Store) {
+    let site = Site::migrated(store).await;
+    let console = site.fixture("console --port 0").schedules("leap.inline");
+    let console = console.script("leap.inline", json!([{ "wait": "gate" }])).spawn();
+    let (origin, token) = address(&console).await;
+    let bearer = format!("Bearer {token}");
+    let headers = [("authorization", &*bearer), ("origin", &origin)];
+    request("POST", &format!("{origin}/schedules/leap.inline/trigger"), &headers, "").is(303);
+    let (id, _) = site.started(1).await.remove(0);
+
+    console.signal("INT");
+    let is_closed = async || TcpStream::connect(origin.trim_start_matches("http://")).is_err();
+    crate::process::harness::until("the port is closed", is_closed).await;
+    site.open("gate");
+    console.finish().await.exits(0);
+    assert_eq!(site.inspect(&id).await["state"], "completed");
 }

@@ -5,6 +5,7 @@ use blackops::console::Console;
 
 use super::http::{Mounted, request};
 use super::shop::{self, Letter, Send, Shop};
+use crate::queue::desk::execute;
 use crate::support::{Store, minutes};
 
 on_both_stores!(
@@ -16,6 +17,10 @@ on_both_stores!(
     the_search_box_finds_ids_and_names,
     a_bad_address_gets_a_page_that_says_why,
     workers_are_listed,
+    an_old_parked_run_shows_behind_a_long_backlog,
+    a_count_that_fails_takes_no_page_down,
+    the_failed_tile_leads_to_all_that_it_counts,
+    an_operation_is_read_only_as_far_as_it_is_shown,
 );
 
 /// The operations that a page links to, in order.
@@ -34,6 +39,7 @@ async fn the_overview_has_the_figures_and_what_needs_attention(store: Store) {
         "Dead letters 1 not retried",
         "console.send has work in the queue mail , but no running worker takes it",
         "console.send has 1 dead letter",
+        "No scheduler has come for",
         "Tue 00:00 completed: 2 retried: 1 failed: 2",
         "Tue 00:01 due and not started: 0 Tue 00:02 due and not started: 1",
     ] {
@@ -125,7 +131,7 @@ async fn a_bad_address_gets_a_page_that_says_why(store: Store) {
     ] {
         shop.console.get(path).is(status).says(text).says("Dead letters");
     }
-    crate::queue::desk::execute(&shop.app, "DROP TABLE blackops.workers").await;
+    execute(&shop.app, "DROP TABLE blackops.workers").await;
     shop.console.get("workers").is(503).says("The database failed");
 }
 
@@ -137,4 +143,51 @@ async fn workers_are_listed(store: Store) {
     blackops::testing::crash(worker).await;
     shop.app.advance(minutes(3));
     shop.console.shows("overview", "was last heard from 3m ago").await;
+}
+
+async fn an_old_parked_run_shows_behind_a_long_backlog(store: Store) {
+    let Shop { console, app, .. } = &Shop::open(store).await;
+    assert_eq!(app.parked_type().await.unwrap(), None);
+    execute(app, "UPDATE blackops.attempts SET state = 'parked' WHERE state = 'waiting'").await;
+    app.enqueue_many::<Send>((0..10_500).map(|_| Letter::Refuse)).await.unwrap();
+    console.shows("overview", "console.close_books is parked").await;
+}
+
+async fn a_count_that_fails_takes_no_page_down(store: Store) {
+    let Shop { console, app, .. } = &Shop::open(store).await;
+    execute(app, "DROP TABLE blackops.events").await;
+    assert!(app.dead_letters().await.is_err());
+    for _ in 0..2 {
+        console.get("overview").is(200).says("Completed 2").says("Still counting");
+    }
+}
+
+async fn the_failed_tile_leads_to_all_that_it_counts(store: Store) {
+    let shop = Shop::open(store).await;
+    let tile = "operations?state=unsuccessful";
+    assert!(shop.console.get("overview").attributes("href").iter().any(|it| it == tile));
+    assert_eq!(linked(&shop.console.get(tile)), [shop.refused, shop.dead]);
+
+    let mut expected = vec![shop.dead, shop.refused];
+    for letter in (0..30).flat_map(|_| [Letter::Refuse, Letter::Bounce(String::new())]) {
+        expected.push(shop.app.enqueue::<Send>(letter).max_attempts(1).await.unwrap().id());
+    }
+    shop.app.run_worker().await.unwrap();
+    expected.reverse();
+    let first = shop.console.get(tile);
+    let older = first.attributes("href").into_iter().find(|it| it.contains("before=")).unwrap();
+    assert_eq!(linked(&first), expected[..50]);
+    assert_eq!(linked(&shop.console.get(&older)), expected[50..]);
+}
+
+async fn an_operation_is_read_only_as_far_as_it_is_shown(store: Store) {
+    let Shop { app, run, dead, .. } = &Shop::open(store).await;
+    let all = app.workflow_history(*run).await.unwrap();
+    let (tail, earlier) = app.history_tail(*run, 1).await.unwrap();
+    assert!(earlier > 0);
+    assert_eq!(format!("{tail:?}"), format!("{:?}", &all[earlier..]));
+    assert_eq!(tail.len(), 1);
+
+    let blank = app.inspect_blank(*dead).await.unwrap();
+    assert_eq!(blank.reveal().errors, [(1, String::new()), (2, String::new())]);
 }

@@ -9,12 +9,14 @@ use blackops::workflow::join_all;
 
 use super::http::Mounted;
 use super::shop::{SECRET, Shop};
-use crate::support::Store;
+use crate::queue::desk::count;
+use crate::support::{Store, seconds};
 
 on_both_stores!(
     each_side_sees_the_call_and_only_its_own_operations,
     an_open_call_is_cancelled,
     a_search_for_calls_that_stops_early_misses_nothing,
+    looking_at_an_overdue_call_does_not_end_it,
 );
 
 #[blackops::contract(
@@ -135,4 +137,22 @@ async fn a_search_for_calls_that_stops_early_misses_nothing(store: Store) {
     let rest = app.browse_calls(rest, 50, Duration::ZERO).await.unwrap();
     assert_eq!((rest.items.len(), rest.next), (3, None));
     assert_eq!(app.browse_calls(filter, 50, Duration::MAX).await.unwrap().items.len(), 4);
+}
+
+async fn looking_at_an_overdue_call_does_not_end_it(store: Store) {
+    let app = store.start(App::new().only::<Audit>()).await;
+    app.join(bank()).await.unwrap();
+    let run = app.start::<Audit>(0).await.unwrap().id();
+    app.worker().until_idle().start().await.unwrap();
+    let call = app.service_calls(CallFilter::new(), 1).await.unwrap().calls.remove(0);
+    let id = call.service_call_id;
+    app.set_time(call.call_deadline_at.unwrap() + seconds(1));
+
+    let console = Mounted::new(Console::new(&app).read_only()).await;
+    console.get("services").says("past its deadline");
+    console.get(&format!("services/{id}")).says("past its deadline");
+    console.get(&format!("operations/{run}")).is(200);
+    console.get(&format!("operations/{id}")).is(303);
+    assert_eq!(count(&app, "blackops.open_calls").await, 1);
+    assert!(app.service_call(id).await.unwrap().status.has_ended());
 }

@@ -12,7 +12,7 @@ use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use crate::process::harness::{Site, until};
 use crate::queue::desk::{Act, Address, Desk, Job, count, execute, job};
 use crate::support::{Store, minutes, postgres_url, seconds, time};
-use crate::workflow::probe::{Go, Probe, Refusal};
+use crate::workflow::probe::{Go, Ping, Probe, Refusal};
 
 const DAY: Duration = minutes(24 * 60);
 
@@ -90,6 +90,14 @@ impl Handler for Fussy {
     }
 }
 
+workflows! {
+    #[workflow]
+    #[operation("doctor.touchy_flow")]
+    fn FussyFlow(_, flow, _: Touchy) -> () {
+        flow.signal::<Go>().await.map(drop)
+    }
+}
+
 on_both_stores!(
     values_are_decoded_wherever_they_wait,
     a_long_backlog_hides_no_other_and_the_rest_is_declared,
@@ -102,6 +110,12 @@ on_both_stores!(
     a_schedule_is_overdue_blocked_paused_or_orphaned,
     run_time_schedules_are_reported_by_type,
     a_contract_must_be_served_and_allow_its_caller,
+    a_missing_scheduler_shows_before_a_slot_is_missed,
+    a_panic_in_the_decoder_of_a_workflow_is_a_finding,
+    a_provider_that_hangs_is_held_to_the_budget,
+    an_unread_signal_must_fit_its_type,
+    running_work_needs_its_type_in_this_binary,
+    a_run_time_schedule_must_be_readable,
 );
 
 async fn found(runtime: &Runtime, check: Check) -> Vec<Finding> {
@@ -375,4 +389,65 @@ async fn a_role_that_can_only_read_gets_every_check() {
     assert_eq!(diagnosis.skipped, []);
     diagnosis.findings.retain(|finding| finding.check == Check::Vacuum);
     assert_one(&diagnosis.findings, Severity::Warning, &format!("process {pid} has held back"));
+}
+
+async fn a_missing_scheduler_shows_before_a_slot_is_missed(store: Store) {
+    let (app, _) = Desk::start(store, only!(Hourly)).await;
+    app.run_schedules().await.unwrap();
+    app.advance(minutes(3));
+    assert_eq!(found(&app, Check::Schedules).await, []);
+    app.advance(seconds(1));
+    let findings = found(&app, Check::Schedules).await;
+    assert_one(&findings, Severity::Problem, "no scheduler has come since 2030-01-01T00:00");
+    app.run_schedules().await.unwrap();
+    assert_eq!(found(&app, Check::Schedules).await, []);
+}
+
+async fn a_panic_in_the_decoder_of_a_workflow_is_a_finding(store: Store) {
+    let (app, _) = Probe::start(store, only!(FussyFlow)).await;
+    app.start::<FussyFlow>(Touchy(1)).await.unwrap();
+    execute(&app, "UPDATE blackops.operations SET value = '13'").await;
+    assert_one(&found(&app, Check::Workflows).await, Severity::Problem, "its value panics");
+    assert_eq!(app.replay_workflows().await.unwrap().problems.len(), 1);
+}
+
+async fn a_provider_that_hangs_is_held_to_the_budget(store: Store) {
+    let (app, _) = Probe::start(store, only!(Order)).await;
+    app.start::<Order>(()).await.unwrap();
+    let stuck = only!(Order).provide_with::<Probe, _>(|_| std::future::pending());
+    let stuck = stuck.connect(app.database()).await.unwrap();
+    let mut findings = stuck.doctor(Duration::from_millis(50)).await.unwrap().findings;
+    findings.retain(|it| it.check == Check::Workflows && it.subject.is_some());
+    assert_one(&findings, Severity::Warning, "were not built in time");
+}
+
+async fn an_unread_signal_must_fit_its_type(store: Store) {
+    let (app, _) = Probe::start(store, only!(Order)).await;
+    let run = app.start::<Order>(()).await.unwrap().id();
+    app.signal(run, Ping(1)).await.unwrap();
+    assert_eq!(found(&app, Check::Workflows).await, []);
+    execute(&app, "UPDATE blackops.letters SET data = '-1.5'").await;
+    let findings = found(&app, Check::Workflows).await;
+    assert_one(&findings, Severity::Problem, "1 unread signal of `doctor.order`");
+    assert_eq!(findings[0].operations, [run]);
+}
+
+async fn running_work_needs_its_type_in_this_binary(store: Store) {
+    let (app, desk) = Desk::start(store, only!(Mail)).await;
+    let stranger = desk.join(&app, only!(Export)).await;
+    app.enqueue::<Mail>(Act::Hold.job(1)).await.unwrap();
+    let worker = app.worker().start();
+    desk.started(1).await;
+    let findings = found(&stranger, Check::Workers).await;
+    assert_one(&findings, Severity::Warning, "but this binary does not");
+    crash(worker).await;
+}
+
+async fn a_run_time_schedule_must_be_readable(store: Store) {
+    let (app, _) = Desk::start(store, only!(Report)).await;
+    app.create_schedule::<Report>("a", "0 9 * * *", job(1)).await.unwrap();
+    let states = occurrences(store).replace("occurrences", "states");
+    execute(&app, &format!("UPDATE {states} SET timezone = 'Mars/Olympus'")).await;
+    let findings = found(&app, Check::Schedules).await;
+    assert_one(&findings, Severity::Problem, "the first is `doctor.report:a`");
 }

@@ -26,6 +26,8 @@ on_both_stores!(
     health_follows_the_last_good_tick,
     a_scheduler_reports_lateness_and_skips,
     a_loop_that_has_died_counts_until_it_is_replaced,
+    a_snooze_is_no_failure,
+    an_idle_queue_has_series_only_if_the_code_names_it,
 );
 
 async fn shows(monitor: &Monitor, series: &str, value: f64) -> String {
@@ -190,4 +192,27 @@ async fn an_application_can_mount_the_routes() {
     let address = listener.local_addr().unwrap();
     tokio::spawn(axum::serve(listener, router).into_future());
     assert_eq!(sample(&get(address, "/jobs/metrics").await.1, "database_up"), Some(1.0));
+}
+
+async fn a_snooze_is_no_failure(store: Store) {
+    let (app, _) = Desk::start(store, only!(Mail)).await;
+    let monitor = app.monitor();
+    app.enqueue::<Mail>(Act::Snooze.job(1)).await.unwrap();
+    app.run_worker().await.unwrap();
+    let snoozed = "attempts_total{type='monitor.mail',state='retry_scheduled'}";
+    let metrics = shows(&monitor, snoozed, 1.0).await;
+    assert!(!metrics.contains("attempt_failures_total"), "{metrics}");
+}
+
+async fn an_idle_queue_has_series_only_if_the_code_names_it(store: Store) {
+    let (app, _) = Desk::start(store, only!(Mail)).await;
+    let monitor = app.monitor();
+    app.enqueue::<Mail>(job(1)).await.unwrap();
+    app.enqueue::<Mail>(job(2)).queue("tenant").await.unwrap();
+    shows(&monitor, "queue_operations{queue='tenant',state='due'}", 1.0).await;
+    app.run_worker().await.unwrap();
+    let metrics = shows(&monitor, "queue_operations{queue='mail',state='due'}", 0.0).await;
+    assert!(!metrics.contains("tenant"), "{metrics}");
+    app.pause_queue("tenant").await.unwrap();
+    shows(&monitor, "queue_paused{queue='tenant'}", 1.0).await;
 }

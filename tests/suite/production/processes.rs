@@ -13,6 +13,7 @@ on_both_stores!(
     json_logs_leave_no_other_line,
     the_daemon_serves_its_ticks,
     doctor_checks_what_it_can_before_a_migration,
+    each_loop_of_a_wide_worker_has_its_own_health,
 );
 
 async fn doctor_exits_with_one_only_if_something_would_break(store: Store) {
@@ -177,4 +178,13 @@ async fn long_commands_draw_a_bar_on_a_terminal_only() {
             assert_eq!(run.mentions(verb), on_terminal, "{run:#?}");
         }
     }
+}
+
+async fn each_loop_of_a_wide_worker_has_its_own_health(store: Store) {
+    let site = Site::migrated(store).await;
+    let worker = site.fixture("worker run --concurrency 64 --metrics 0").spawn();
+    let address = worker.monitor().await;
+    until("it is healthy", async || get(address, "/health").await.0 == 200).await;
+    let loops = get(address, "/health").await.1.matches(r#""kind":"worker""#).count();
+    assert_eq!(loops, if store == Store::Postgres { 2 } else { 1 });
 }

@@ -23,7 +23,10 @@ function showLive(state) {
 async function load(address) {
   const response = await fetch(address);
   if (!response.ok) throw new Error(response.statusText);
-  return new DOMParser().parseFromString(await response.text(), "text/html");
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  // When a session ends, an application's login answers in the console's place.
+  if (response.redirected || !find("main", page)) throw new Error("not a page of the console");
+  return page;
 }
 
 // A page never changes under someone who is reading closely, typing or tabbing through it.
@@ -32,12 +35,21 @@ function isInUse() {
   return selected || find("main :is(:popover-open, :focus-visible, details[open])");
 }
 
+// A new page has only the first stretch of a search, so one that has gone further keeps its rows.
+let searchedOn = false;
+function show(main) {
+  for (const part of searchedOn ? ["#results", "#pager"] : []) {
+    if (find(part)) find(part, main)?.replaceWith(find(part));
+  }
+  find("main").replaceWith(main);
+}
+
 async function refresh() {
   const wanted = () => !sessionStorage.blackopsStill && !document.hidden && !isInUse();
   if (wanted()) {
     try {
       const main = find("main", await load(location.href));
-      if (wanted()) find("main").replaceWith(main);
+      if (wanted()) show(main);
       showLive(sessionStorage.blackopsStill ? "Not updating" : "Live");
     } catch {
       showLive("Disconnected");
@@ -51,6 +63,7 @@ async function refresh() {
 async function searchOn() {
   let next;
   while ((next = find("[data-unfinished]")) && !find("#results tbody tr:nth-child(50)")) {
+    searchedOn = true;
     const page = await load(next.href);
     const rows = find("#results tbody");
     if (rows) rows.append(...page.querySelectorAll("#results tbody tr"));
@@ -102,5 +115,5 @@ addEventListener("DOMContentLoaded", () => {
   }
   if (sessionStorage.blackopsStill) showLive("Not updating");
   if (find("main[data-live]")) setTimeout(refresh, 2000);
-  searchOn();
+  searchOn().catch(() => showLive("Disconnected"));
 });

@@ -1,10 +1,8 @@
 //! What someone should look at, each with a link to where they can act.
 
-use std::time::Duration;
-
-use blackops_core::doctor::{Finding, Severity};
+use blackops_core::doctor::{Finding, Severity, unattended_since};
 use blackops_core::error::Fallible;
-use blackops_core::operator::{DeadLetters, Filter, Listed, Listing};
+use blackops_core::operator::DeadLetters;
 use blackops_core::rules::lifecycle::State;
 use blackops_core::scheduler::{ScheduleStatus, ScheduleSummary};
 use blackops_core::store::WorkerInfo;
@@ -23,20 +21,17 @@ const MOST_LISTED: usize = 100;
 
 /// What the overview reads for this list alone.
 pub(super) struct Facts {
-    staffing: Vec<Finding>,
+    /// Each with its queue.
+    staffing: Vec<(String, Finding)>,
     schedules: Option<Counted<Vec<ScheduleSummary>>>,
-    parked: Listing<Listed>,
+    parked: Option<Counted<Option<String>>>,
 }
 
 impl Facts {
     pub(super) async fn read(visit: &Visit) -> Fallible<Self> {
-        let (runtime, parked) = (visit.runtime(), Filter::new().workflows().state(State::Parked));
-        let (staffing, schedules, parked) = tokio::try_join!(
-            runtime.check_workers(),
-            visit.schedules(),
-            runtime.browse(parked, 1, Duration::ZERO),
-        )?;
-        Ok(Self { staffing, schedules, parked })
+        let (staffing, schedules, parked) =
+            tokio::join!(visit.runtime().check_workers(), visit.schedules(), visit.parked_type());
+        Ok(Self { staffing: staffing?, schedules, parked })
     }
 }
 
@@ -55,7 +50,8 @@ impl Concerns {
         self.0.push(Concern { urgent, text, link: link.into() });
     }
 
-    fn schedules(&mut self, visit: &Visit, schedules: &[ScheduleSummary]) {
+    fn schedules(&mut self, visit: &Visit, read: &Counted<Vec<ScheduleSummary>>) {
+        let (schedules, read_at) = (&*read.value, visit.now - read.age.unwrap_or_default());
         // One dead scheduler makes them all overdue.
         let overdue: Vec<_> =
             schedules.iter().filter_map(|it| Some((it.overdue_since?, &it.name))).collect();
@@ -68,6 +64,9 @@ impl Concerns {
             let text =
                 format!("The schedule `{name}`{others} overdue: no scheduler has come for {wait}.");
             self.note(true, format!("schedules/{name}"), text);
+        } else if let Some(since) = unattended_since(schedules, read_at) {
+            let text = format!("No scheduler has come for {}.", between(since, visit.now));
+            self.note(true, "schedules", text);
         }
         for it in schedules {
             let (urgent, text) = match (it.status, it.last.as_ref().map(|last| last.state)) {
@@ -89,32 +88,29 @@ impl Concerns {
         }
     }
 
-    fn queues(&mut self, visit: &Visit, queues: &Queues, staffing: &[Finding]) {
-        let problems = || staffing.iter().filter(|finding| finding.severity == Severity::Problem);
-        for Finding { subject, message, .. } in problems() {
+    fn queues(&mut self, visit: &Visit, queues: &Queues, staffing: &[(String, Finding)]) {
+        let problems = || staffing.iter().filter(|(_, it)| it.severity == Severity::Problem);
+        for (_, Finding { subject, message, .. }) in problems() {
             let target = link("operations", &[("type", subject.as_deref().unwrap_or_default())]);
             self.note(true, target, format!("{message}."));
         }
         for queue in &queues.all {
-            let name = format!("queue `{}`", queue.name);
+            let name = &queue.name;
             let text = match queue.oldest_due_at {
                 None if queue.paused => "is paused".into(),
                 Some(_) if queue.paused => {
                     format!("is paused, with {} due", counted(queue.due, "operation"))
                 }
-                Some(at)
-                    if visit.now - at > LONG_WAIT
-                        && !problems().any(|it| it.message.contains(&name)) =>
-                {
+                Some(at) if visit.now - at > LONG_WAIT && !problems().any(|(of, _)| of == name) => {
                     format!("has work that has waited {}", between(at, visit.now))
                 }
                 _ => continue,
             };
-            self.note(false, format!("queues/{}", queue.name), format!("The {name} {text}."));
+            self.note(false, format!("queues/{name}"), format!("The queue `{name}` {text}."));
         }
     }
 
-    fn endings(&mut self, visit: &Visit, dead_letters: &[DeadLetters], parked: &Listing<Listed>) {
+    fn endings(&mut self, visit: &Visit, dead_letters: &[DeadLetters], parked: Option<&str>) {
         for DeadLetters { operation_type, queue, count, latest_at, .. } in dead_letters {
             let (count, latest) = (counted(*count, "dead letter"), relative(*latest_at, visit.now));
             let target = link("dead-letters", &[("type", operation_type), ("queue", queue)]);
@@ -124,7 +120,7 @@ impl Concerns {
                 format!("`{operation_type}` has {count}, the latest {latest}."),
             );
         }
-        if let Some(run) = parked.items.first().map(|run| &run.summary.operation_type) {
+        if let Some(run) = parked {
             let text =
                 format!("A run of `{run}` is parked, because its code and its history disagree.");
             self.note(true, "workflows?state=parked", text);
@@ -140,9 +136,12 @@ pub(super) fn show(
     workers: &[WorkerInfo],
 ) -> Markup {
     let mut concerns = Concerns::default();
-    concerns.schedules(visit, facts.schedules.as_ref().map_or(&[], |it| &it.value));
+    if let Some(schedules) = &facts.schedules {
+        concerns.schedules(visit, schedules);
+    }
     concerns.queues(visit, queues, &facts.staffing);
-    concerns.endings(visit, dead_letters.as_ref().map_or(&[], |it| &it.value), &facts.parked);
+    let parked = facts.parked.as_ref().and_then(|it| it.value.as_deref());
+    concerns.endings(visit, dead_letters.as_ref().map_or(&[], |it| &it.value), parked);
     for worker in workers.iter().filter(|worker| !worker.alive) {
         let (host, seen) = (&worker.host, relative(worker.seen_at, visit.now));
         concerns.note(
@@ -154,8 +153,10 @@ pub(super) fn show(
     let Concerns(mut concerns) = concerns;
     concerns.sort_by_key(|concern| !concern.urgent);
 
-    let is_complete =
-        queues.counts.is_some() && dead_letters.is_some() && facts.schedules.is_some();
+    let is_complete = queues.counts.is_some()
+        && dead_letters.is_some()
+        && facts.schedules.is_some()
+        && facts.parked.is_some();
     let (first, rest) = concerns.split_at(concerns.len().min(MOST_SHOWN));
     let body = html! {
         @if concerns.is_empty() && is_complete { p.concern.good { "Nothing needs attention." } }

@@ -13,7 +13,7 @@ use crate::console::visit::{Visit, link};
 
 pub(crate) async fn show(visit: Visit) -> Answer {
     let (groups, listing) = tokio::try_join!(
-        async { Ok::<_, Problem>(visit.dead_letters().await?) },
+        async { Ok::<_, Problem>(visit.dead_letters().await) },
         search(&visit, Filter::new().state(State::DeadLettered)),
     )?;
     let is_chosen = |group: &&DeadLetters| {

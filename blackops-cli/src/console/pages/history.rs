@@ -3,15 +3,15 @@
 use blackops_core::workflow::HistoryEntry;
 use maud::{Markup, html};
 
-use super::operation::newest;
+use super::operation::the_last;
 use crate::console::parts::text::words;
 use crate::console::parts::{
     badge, card, moment, operation_link, or_dash, precise_moment, private, short_id, table,
 };
 use crate::console::visit::Visit;
 
-pub(super) fn show(visit: &Visit, records: &[HistoryEntry]) -> Markup {
-    let (records, note) = newest(records);
+pub(super) fn show(visit: &Visit, records: &[HistoryEntry], earlier: usize) -> Markup {
+    let note = the_last(records.len(), earlier + records.len());
     let rows = html! {
         @for record in records {
             tr {

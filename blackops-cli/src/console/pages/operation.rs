@@ -26,9 +26,13 @@ pub(super) const MOST_LINES: usize = 200;
 pub(crate) async fn show(visit: Visit, Path(id): Path<String>) -> Answer<Response> {
     let id: OperationId = id.parse()?;
     let call = id.to_string().parse()?;
-    match visit.runtime().inspect(id).await {
+    let found = match visit.reveals() {
+        true => visit.runtime().inspect(id).await,
+        false => visit.runtime().inspect_blank(id).await,
+    };
+    match found {
         // Ids look alike, and whoever pastes one need not know what it names.
-        Err(RuntimeError::NotFound(_)) if visit.runtime().service_call(call).await.is_ok() => {
+        Err(RuntimeError::NotFound(_)) if visit.runtime().stored_call(call).await.is_ok() => {
             Ok(visit.location.redirect(&format!("services/{call}")).into_response())
         }
         found => Ok(page(visit, found?).await?.into_response()),
@@ -43,7 +47,8 @@ async fn page(visit: Visit, it: Inspection) -> Answer {
     let call =
         family.call_to(id).map(|call| html! { (call_name(call)) " from " (call.caller_namespace) });
     let workflow = own.is_some_and(|own| own.workflow);
-    let records = if workflow { Some(runtime.workflow_history(id).await?) } else { None };
+    let records =
+        if workflow { Some(runtime.history_tail(id, MOST_LINES as u32).await?) } else { None };
     let retried_as = own.and_then(|own| own.retried_as);
     let received_at = own.map(|own| own.summary.received_at);
 
@@ -72,7 +77,7 @@ async fn page(visit: Visit, it: Inspection) -> Answer {
         (tree::show(&visit, &family, id.into()))
         (attempts::show(&visit, &it, workflow))
         (data(&visit, &it))
-        @if let Some(records) = &records { (history::show(&visit, records)) }
+        @if let Some((records, earlier)) = &records { (history::show(&visit, records, *earlier)) }
         (journal(&it))
     };
     let can_retry = matches!(it.state, State::Failed | State::DeadLettered | State::Cancelled)
@@ -135,7 +140,11 @@ fn signal(visit: &Visit, it: &Inspection) -> Markup {
 /// Says so if `newest` has left some of `all` out.
 pub(super) fn newest<T>(all: &[T]) -> (&[T], Markup) {
     let shown = &all[all.len().saturating_sub(MOST_LINES)..];
-    (shown, html! { @if shown.len() < all.len() { "the last " (shown.len()) " of " (all.len()) } })
+    (shown, the_last(shown.len(), all.len()))
+}
+
+pub(super) fn the_last(shown: usize, all: usize) -> Markup {
+    html! { @if shown < all { "the last " (shown) " of " (all) } }
 }
 
 fn journal(it: &Inspection) -> Markup {

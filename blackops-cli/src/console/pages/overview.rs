@@ -18,9 +18,9 @@ pub(crate) async fn show(visit: Visit) -> Answer {
     let runtime = visit.runtime();
     let (activity, backlog, queues, dead_letters, workers, concerns) = tokio::try_join!(
         runtime.activity(visit.period(), None),
-        visit.backlog(None),
+        async { Ok(visit.backlog(None).await) },
         Queues::read(&visit),
-        visit.dead_letters(),
+        async { Ok(visit.dead_letters().await) },
         runtime.workers(),
         attention::Facts::read(&visit),
     )?;
@@ -38,7 +38,7 @@ pub(crate) async fn show(visit: Visit) -> Answer {
     let body = html! {
         div.stats {
             (stat("Completed", "operations?state=completed", count(Some(total.completed)), &period))
-            (stat("Failed", "operations?state=failed", count(Some(total.failed)), &format!("{} retried {period}", number(total.retried))))
+            (stat("Failed", "operations?state=unsuccessful", count(Some(total.failed)), &format!("{} retried {period}", number(total.retried))))
             (stat("Mean wait", "queues", or_dash(total.mean_wait().map(duration)), &format!("longest {}", duration(total.longest_wait))))
             (stat("Backlog", "queues", count(due), &oldest.map_or("due now".into(), |at| format!("oldest {}", between(at, visit.now)))))
             (stat(

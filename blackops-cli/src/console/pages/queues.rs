@@ -27,8 +27,9 @@ pub(super) struct Queues {
 
 impl Queues {
     pub(super) async fn read(visit: &Visit) -> Fallible<Self> {
-        let (mut all, counts) =
-            tokio::try_join!(visit.runtime().queues_uncounted(), visit.counted_queues())?;
+        let (all, counts) =
+            tokio::join!(visit.runtime().queues_uncounted(), visit.counted_queues());
+        let mut all = all?;
         for count in counts.iter().flat_map(|counts| counts.value.iter()) {
             if let Ok(index) = all.binary_search_by_key(&&count.name, |queue| &queue.name) {
                 let queue = &mut all[index];
@@ -110,7 +111,7 @@ pub(crate) async fn show(visit: Visit, Path(name): Path<String>) -> Answer {
     let (queues, activity, backlog, events) = tokio::try_join!(
         Queues::read(&visit),
         runtime.activity(visit.period(), Some(name.clone())),
-        visit.backlog(Some(&name)),
+        async { Ok(visit.backlog(Some(&name)).await) },
         runtime.queue_history(&name, 20),
     )?;
     let queue = queues.all.iter().find(|queue| queue.name == name).ok_or_else(missing)?;

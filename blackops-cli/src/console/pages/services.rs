@@ -23,7 +23,10 @@ pub(super) fn call_name(call: &ServiceCall) -> Markup {
 }
 
 /// What the status leaves unsaid.
-fn outcome(call: &ServiceCall) -> Option<Markup> {
+fn outcome(visit: &Visit, call: &ServiceCall) -> Option<Markup> {
+    if !call.status.has_ended() && call.call_deadline_at.is_some_and(|at| at <= visit.now) {
+        return Some(html! { "past its deadline, and no worker has ended it yet" });
+    }
     (call.status == CallStatus::Failed).then(|| {
         html! { (words(call.outcome)) @if let Some(failure) = &call.failure { ": " code { (failure) } } }
     })
@@ -56,7 +59,7 @@ pub(crate) async fn list(visit: Visit) -> Answer {
                 td { (call_name(call)) }
                 td.muted { (short_id(call.service_call_id)) }
                 td { (badge(call.status)) }
-                td.wrap.muted { (outcome(call).unwrap_or_default()) }
+                td.wrap.muted { (outcome(&visit, call).unwrap_or_default()) }
                 td { (call.caller_namespace) }
                 td.num.muted { (ago(call.requested_at, visit.now)) }
                 td.num { (or_dash(call.ended_at.map(|end| between(call.requested_at, end)))) }
@@ -85,7 +88,7 @@ pub(crate) async fn list(visit: Visit) -> Answer {
 
 pub(crate) async fn show(visit: Visit, Path(id): Path<String>) -> Answer {
     let (runtime, id) = (visit.runtime(), id.parse()?);
-    let call = runtime.service_call(id).await?;
+    let call = runtime.stored_call(id).await?;
     let family = runtime.tree_of_call(&call).await?;
     // The other side's operations cannot be seen from here.
     let operation =
@@ -94,7 +97,7 @@ pub(crate) async fn show(visit: Visit, Path(id): Path<String>) -> Answer {
     let text = |text: Option<String>| text.map(|text| html! { (text) });
 
     let body = html! {
-        @if let Some(outcome) = outcome(&call) { p.notice.bad { (outcome) } }
+        @if let Some(outcome) = outcome(&visit, &call) { p.notice.bad { (outcome) } }
         (facts([
             ("Id", Some(html! { code.id { (id) } })),
             ("Caller", Some(html! { (operation(call.caller_id)) " in " (call.caller_namespace) })),
