@@ -78,7 +78,8 @@ impl Scheduler {
                 (self.timing.check()?, Pulse::start(&self.runtime, Loop::Scheduler));
             let on_tick = self.on_tick.and(pulse.tick_observer());
             let alive = || pulse.beat(false);
-            let ended = every_minute::every_minute(self.runtime, timing, on_tick, alive, stop).await;
+            let ended =
+                every_minute::every_minute(self.runtime, timing, on_tick, alive, stop).await;
             pulse.end(ended)
         })
     }
