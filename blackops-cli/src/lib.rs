@@ -16,6 +16,7 @@ mod project;
 mod scaffold;
 mod signals;
 
+use std::pin::Pin;
 use std::process::ExitCode;
 
 use blackops_core::app::App;
@@ -32,8 +33,15 @@ pub async fn run(app: App) -> ExitCode {
     match arguments::parse(arguments::Binary::Application) {
         Ok(cli) => {
             logging::start();
-            ExitCode::from(commands::run(app, cli).await)
+            ExitCode::from(compiled_here(app, cli).await)
         }
         Err(code) => code,
     }
+}
+
+/// The body of an `async fn` is compiled in the crate that polls it. Without this box, every build
+/// of an application would compile all the commands, and much of the engine, again.
+#[inline(never)]
+fn compiled_here(app: App, cli: arguments::Cli) -> Pin<Box<dyn Future<Output = u8> + Send>> {
+    Box::pin(commands::run(app, cli))
 }
