@@ -46,7 +46,8 @@ pub(crate) fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
         marked.set_span(body.span());
         *body = marked;
     }
-    quote!(#(#trees)* #errors)
+    // The registration beside a call's argument makes a plain `()` look like a mistake.
+    quote!(#[allow(clippy::unit_arg)] #(#trees)* #errors)
 }
 
 fn check(tokens: TokenStream, errors: &mut Errors) {
