@@ -131,6 +131,10 @@ struct ScheduleManual;
 struct MonitoringManual;
 
 #[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/queue.md")]
 struct QueueManual;
 

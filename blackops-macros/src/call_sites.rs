@@ -1,10 +1,10 @@
 //! Registers the contracts that a workflow's `impl` calls, for a check before a deploy.
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::TypePath;
 
-use crate::arguments::split;
+use crate::arguments::{span_of, split};
 
 /// The `Type` of `impl Trait for Type {…}`.
 pub(crate) fn implementor(item: &[TokenTree]) -> Option<TypePath> {
@@ -27,20 +27,20 @@ pub(crate) fn register(tokens: TokenStream, workflow: Option<&TypePath>) -> Toke
             && let Some(contract) = turbofish(&trees[..index])
             && let [request] = &split(&inner)[..]
         {
-            inner = quote! {
-                ({
-                    ::blackops::__private::inventory::submit! {
-                        ::blackops::__private::CallSite {
-                            workflow: ::core::any::TypeId::of::<#workflow>,
-                            address: {
-                                #[allow(unused_imports)]
-                                use ::blackops::__private::NoContract as _;
-                                ::blackops::__private::Named::<#contract>::ADDRESS
-                            },
-                        }
+            let registration = quote! {{
+                ::blackops::__private::inventory::submit! {
+                    ::blackops::__private::CallSite {
+                        workflow: ::core::any::TypeId::of::<#workflow>,
+                        address: {
+                            #[allow(unused_imports)]
+                            use ::blackops::__private::NoContract as _;
+                            ::blackops::__private::Named::<#contract>::ADDRESS
+                        },
                     }
-                }, #(#request)*).1
-            };
+                }
+            }};
+            // Spanned, so that a request of the wrong type is reported where it stands.
+            inner = quote_spanned!(span_of(request)=> (#registration, #(#request)*).1);
         }
         let mut rebuilt = Group::new(group.delimiter(), inner);
         rebuilt.set_span(group.span());

@@ -61,7 +61,9 @@ impl Tx<'_> {
             }
         };
         let end = rows.then(") s WHERE id >= ? AND id < ? ORDER BY id DESC LIMIT 1 OFFSET ?");
-        let end = self.fetch(end.bind(first).bind(last).bind(STRIDE), Row::get).await?.pop();
+        // Each ending leads to an operation on a page of its own.
+        let stride = if matches!(route, Route::Endings(_)) { STRIDE / 10 } else { STRIDE };
+        let end = self.fetch(end.bind(first).bind(last).bind(stride), Row::get).await?.pop();
         let query = Query { from: end.unwrap_or(first), ..query };
         let found = match route {
             Route::Operations => self.fetch(walk(&query, last), Receipt::read).await?,

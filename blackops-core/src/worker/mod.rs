@@ -27,6 +27,8 @@ use crate::task::{Task, Timing};
 
 pub const DEFAULT_CONCURRENCY: usize = 100;
 const MIN_SLOTS_TO_SHARE: usize = 32;
+/// A worker that stops waits no longer for a database that is locked or gone.
+const LEAVE_PATIENCE: Duration = Duration::from_secs(3);
 const MAX_CONCURRENCY: usize = 100_000;
 
 /// The settings of a worker that has not started yet.
@@ -100,13 +102,13 @@ impl Worker {
                 AbortOnDropHandle::new(tokio::spawn(wake_parked_soon(self.runtime.clone())))
             });
             let _listener = AbortOnDropHandle::new(tokio::spawn(store.clone().listen()));
+            let leave = CancellationToken::new();
             let presence =
-                AbortOnDropHandle::new(tokio::spawn(stay_listed(store.clone(), info.clone())));
+                AbortOnDropHandle::new(tokio::spawn(stay_listed(store, info, leave.clone())));
             let report = self.pump(&pulse, stop).await;
             let report = pulse.end(report)?;
-            presence.abort();
-            let _ = presence.await;
-            let _ = tokio::time::timeout(Duration::from_secs(1), leave_list(&store, &info)).await;
+            leave.cancel();
+            let _ = tokio::time::timeout(LEAVE_PATIENCE, presence).await;
             Ok(report)
         })
     }
@@ -189,19 +191,17 @@ async fn wake_parked_soon(runtime: Runtime) {
     }
 }
 
-async fn stay_listed(store: Store, info: WorkerInfo) {
-    loop {
+/// A write is never abandoned: its commit could land after the removal, and leave the worker listed.
+async fn stay_listed(store: Store, info: WorkerInfo, leave: CancellationToken) -> Fallible<()> {
+    while !leave.is_cancelled() {
         let show = async {
             let mut tx = store.write().await?;
             tx.show_worker(&info).await?;
             tx.commit().await
         };
         let _ = show.await;
-        tokio::time::sleep(PRESENCE_INTERVAL).await;
+        leave.run_until_cancelled(tokio::time::sleep(PRESENCE_INTERVAL)).await;
     }
-}
-
-async fn leave_list(store: &Store, info: &WorkerInfo) -> Fallible<()> {
     let mut tx = store.write().await?;
     tx.forget_worker(info.id).await?;
     tx.commit().await

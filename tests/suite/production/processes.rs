@@ -70,7 +70,8 @@ async fn a_worker_answers_while_handlers_block_every_thread(store: Store) {
     let shows = async |series: &str| sample(&get(address, "/metrics").await.1, series) == Some(2.0);
     until("both run", async || shows("queue_operations{queue='default',state='running'}").await)
         .await;
-    assert_eq!(get(address, "/health").await.0, 200);
+    // Each of its loops must have had a good turn, and the second may be slower than the first.
+    until("it is healthy", async || get(address, "/health").await.0 == 200).await;
     site.open("gate");
     until("both end", async || {
         shows("attempts_total{type='job.deferred',state='completed'}").await
