@@ -136,6 +136,7 @@ struct Readme;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/queue.md")]
+#[doc = include_str!("../docs/workers.md")]
 struct QueueManual;
 
 /// For generated code only.

@@ -25,6 +25,10 @@ pub(super) async fn every_minute(
     alive: impl Fn(),
     stop: CancellationToken,
 ) -> Fallible<()> {
+    // Calendars are made on first use, which would otherwise make the first slots late.
+    for (_, entry) in runtime.registry().schedules() {
+        entry.calendar()?;
+    }
     let tally = Tally::default();
     let failed = || observer.tell(tally.take(false));
     let tick_and_run = || async {
