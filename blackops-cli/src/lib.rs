@@ -15,6 +15,7 @@ mod output;
 mod project;
 mod scaffold;
 mod signals;
+mod value;
 
 use std::pin::Pin;
 use std::process::ExitCode;

@@ -40,7 +40,7 @@ pub(crate) fn describe(registry: &Registry) -> Vec<Value> {
             "handler": definition.handler_name(),
             "policy": definition.policy_name(),
             "ephemeral": definition.ephemeral,
-        "workflow": definition.workflow,
+            "workflow": definition.workflow,
             "schedule": definition.schedule.map(|it| json!({
                 "name": it.name, "cron": it.cron, "timezone": it.timezone,
             })),
@@ -122,7 +122,7 @@ impl Manifest {
         })
     }
 
-    pub(crate) fn read(path: &Path) -> Result<Self, Failure> {
+    fn read(path: &Path) -> Result<Self, Failure> {
         let mut bytes = Vec::new();
         let read =
             std::fs::File::open(path).and_then(|it| it.take(MAX_BYTES).read_to_end(&mut bytes));

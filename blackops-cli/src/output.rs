@@ -41,8 +41,18 @@ pub(crate) fn json_line(value: &impl Serialize) {
 impl Output {
     /// Prints the result of a command that succeeded.
     pub(crate) fn ok<T: Display>(self, body: impl Serialize, text: impl FnOnce() -> T) -> Exit {
-        self.report("ok", body, text);
-        Ok(0)
+        self.verdict(false, body, text)
+    }
+
+    /// Prints the result of a command that ran to its end, and exits with 1 if it `failed`.
+    pub(crate) fn verdict<T: Display>(
+        self,
+        failed: bool,
+        body: impl Serialize,
+        text: impl FnOnce() -> T,
+    ) -> Exit {
+        self.report(if failed { "failed" } else { "ok" }, body, text);
+        Ok(failed.into())
     }
 
     pub(crate) fn report<T: Display>(
@@ -72,20 +82,39 @@ impl Output {
     }
 }
 
-/// Aligned columns under a heading.
+/// Aligned columns under a heading. Every cell is made [`printable`].
 pub(crate) fn table<const N: usize>(
     heading: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
-    let rows: Vec<_> = [heading.map(String::from)].into_iter().chain(rows).collect();
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: [usize; N] = std::array::from_fn(width);
+    let rows = [heading.map(String::from)].into_iter().chain(rows);
+    let rows: Vec<_> = rows.map(|row| row.map(|cell| printable(&cell))).collect();
+    let length = |cell: &String| cell.chars().count();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| length(&row[column])).max().unwrap_or(0)
+    });
     let lines = rows.iter().map(|row| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+        // `format!` panics on a width above 65,535, which a revealed value can have.
+        let (mut line, mut gap) = (String::new(), 0);
+        for (cell, width) in row.iter().zip(widths) {
+            line += &(" ".repeat(gap) + cell);
+            gap = width - length(cell) + 2;
+        }
+        line.trim_end().to_owned()
     });
     lines.collect::<Vec<_>>().join("\n")
+}
+
+/// A line for each fact that has a value.
+pub(crate) fn facts<const N: usize>(facts: [(&str, Option<String>); N]) -> String {
+    let line =
+        |(name, fact): (_, Option<String>)| Some(format!("{name:<10} {}", printable(&fact?)));
+    facts.into_iter().filter_map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// What follows a page of a search that has another after it.
+pub(crate) fn more(next: Option<impl Display>) -> String {
+    next.map(|next| format!("\n\nFor more, add --before {next}")).unwrap_or_default()
 }
 
 /// A heading, and a `name: N` line for each field of a report, in the order of its JSON.

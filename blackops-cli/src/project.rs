@@ -9,7 +9,7 @@ use crate::arguments::Global;
 use crate::failure::Failure;
 
 /// The root of the workspace that holds `start`, or else of its package.
-pub(crate) fn root_above(start: &Path) -> Option<PathBuf> {
+fn root_above(start: &Path) -> Option<PathBuf> {
     // Resolved, or the folder before a `..` would pass for an ancestor. The end may not exist yet.
     let start = std::path::absolute(start).ok()?;
     let start = start.ancestors().find_map(|path| path.canonicalize().ok())?;

@@ -10,10 +10,12 @@ use crate::clock;
 use crate::context::{Origin, ScheduleContext, SlotSource};
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
+use crate::operator::View;
 use crate::rules::lifecycle::{State, Strategy};
 use crate::store::Tx;
 use crate::store::leases::Member;
 use crate::store::operations::Values;
+use crate::store::search::Receipt;
 use crate::store::settle::Attempt;
 use crate::word::words;
 
@@ -238,40 +240,48 @@ impl Client {
     ///
     /// If no operation has the id, or the database fails.
     pub async fn inspect(&self, id: OperationId) -> Result<Inspection, RuntimeError> {
-        self.inspect_with(id, Values::With).await
-    }
-
-    /// Like [`inspect`](Self::inspect), but its value, outcome and errors are not read, and are empty.
-    #[doc(hidden)]
-    pub async fn inspect_blank(&self, id: OperationId) -> Fallible<Inspection> {
-        self.inspect_with(id, Values::Without).await
-    }
-
-    async fn inspect_with(&self, id: OperationId, data: Values) -> Fallible<Inspection> {
-        let client = self.clone();
-        self.store()
-            .run(|store| async move {
-                let mut tx = store.read().await?;
-                let inspection = match stored(&mut tx, id, data).await? {
-                    None => only_claimed(&client, &mut tx, id).await?,
-                    found => found,
-                };
-                tx.commit().await?;
-                inspection.ok_or(RuntimeError::NotFound(id))
-            })
-            .await
+        Ok(View::of(self).inspect(id, true, u32::MAX).await?.0)
     }
 }
 
-async fn stored(tx: &mut Tx<'_>, id: OperationId, data: Values) -> Fallible<Option<Inspection>> {
+impl View {
+    /// Like [`Client::inspect`], from the `last` claims only, and how many came before those. Without
+    /// `reveal` the value, the outcome and the errors are not read, and are empty.
+    pub async fn inspect(
+        &self,
+        id: OperationId,
+        reveal: bool,
+        last: u32,
+    ) -> Fallible<(Inspection, u32)> {
+        let (client, data) = (self.0.clone(), if reveal { Values::With } else { Values::Without });
+        let inspect = self.store().run(|store| async move {
+            let mut tx = store.read().await?;
+            let attempts = tx.attempts(id, data, last).await?;
+            let earlier = attempts.first().map_or(0, |first| first.claim.saturating_sub(1));
+            let inspection = match stored(&mut tx, id, data, attempts).await? {
+                None => only_claimed(&client, &mut tx, id).await?,
+                found => found,
+            };
+            tx.commit().await?;
+            Ok((inspection.ok_or(RuntimeError::NotFound(id))?, earlier))
+        });
+        inspect.await
+    }
+}
+
+async fn stored(
+    tx: &mut Tx<'_>,
+    id: OperationId,
+    data: Values,
+    attempts: Vec<Attempt>,
+) -> Fallible<Option<Inspection>> {
     let Some(operation) = tx.operations([id].into_iter(), data).await?.remove(&id) else {
         return Ok(None);
     };
-    let lane = tx.lanes([operation.lane].into_iter()).await?.remove(&operation.lane);
-    let (Some(lane), Some((received_at, _))) = (lane, tx.receipt(id).await?) else {
+    let (lane, receipt) = (tx.lane_of(id).await?, tx.receipts(vec![id]).await?.pop());
+    let (Some(lane), Some(Receipt { received_at, .. })) = (lane, receipt) else {
         return Ok(None);
     };
-    let attempts = tx.attempts(id, data).await?;
     let origin = Origin::decode(operation.origin.as_deref()).unwrap_or_default();
 
     let mut inspection = Inspection {

@@ -17,6 +17,7 @@ use crate::monitor::Probe;
 use crate::progress::Observer;
 use crate::runner::Heartbeat;
 use crate::store::{Database, Store};
+use crate::sync::Lock;
 
 /// An application and its database: what runs schedules, workers and inline operations.
 ///
@@ -38,7 +39,7 @@ pub(crate) struct Shared {
     pub attempts: Arc<()>,
     /// The runs that `trigger_schedule` has left in the background, and what stops them.
     pub triggers: TaskTracker,
-    pub stop_triggers: CancellationToken,
+    pub stop_triggers: Lock<CancellationToken>,
     pub observer: OnceLock<Observer>,
     pub probe: Probe,
 }
@@ -63,7 +64,7 @@ impl Runtime {
             quarantine: Arc::new(Semaphore::new(1)),
             attempts: Arc::default(),
             triggers: TaskTracker::new(),
-            stop_triggers: CancellationToken::new(),
+            stop_triggers: Lock::default(),
             observer: OnceLock::new(),
             probe: Probe::default(),
         })))
@@ -86,20 +87,23 @@ impl Runtime {
         Arc::strong_count(&self.0.attempts) > 1
     }
 
-    /// For the end of a process: gives triggered inline handlers the grace period, and waits until
-    /// each has been recorded or released.
-    #[doc(hidden)]
-    pub async fn finish_triggers(&self) {
-        self.0.stop_triggers.cancel();
-        self.0.triggers.close();
-        self.0.triggers.wait().await;
-    }
-
     /// Closes the connections that are not in use. Call it last, for a clean end to the process.
+    ///
+    /// Inline handlers that [`trigger_schedule`](Self::trigger_schedule) or a console has left
+    /// running first get 8 seconds, and are then released for a scheduler to run again.
     pub async fn close(&self) {
+        finish_triggers(self).await;
         self.0.heartbeat.close().await;
         self.0.client.close().await;
     }
+}
+
+/// Gives triggered inline handlers the grace period, and waits until each is recorded or released.
+pub async fn finish_triggers(runtime: &Runtime) {
+    // The runtime may be used again, so a new token takes this one's place.
+    std::mem::take(&mut *runtime.0.stop_triggers.lock()).cancel();
+    runtime.0.triggers.close();
+    runtime.0.triggers.wait().await;
 }
 
 impl Deref for Runtime {

@@ -46,7 +46,6 @@ pub(super) async fn run(session: &Session, app: App, once: bool, console: bool) 
         let worker = signals.supervise(runtime.worker().start());
         let (worker, ()) =
             tokio::try_join!(worker, signals.supervise(runtime.scheduler().start()))?;
-        runtime.finish_triggers().await;
         return session.output.ok(json!({ "worker": worker }), || "Stopped.");
     }
 
@@ -55,12 +54,11 @@ pub(super) async fn run(session: &Session, app: App, once: bool, console: bool) 
     let failed = scheduled.failed + worked.rejected + worked.failed + worked.dead_lettered > 0;
     let schedules = runtime.schedules().await?;
     let body = json!({ "scheduler": scheduled, "worker": worked });
-    session.output.report(if failed { "failed" } else { "ok" }, body, || {
+    session.output.verdict(failed, body, || {
         let quiet = scheduled.accepted + scheduled.failed + scheduled.skipped_overlap == 0;
         let note = if quiet { "No slot was due that has not run already.\n" } else { "" };
         format!("{note}\n{}", schedule::summary(&schedules))
-    });
-    Ok(failed.into())
+    })
 }
 
 fn describe(progress: &Progress<'_>) -> String {

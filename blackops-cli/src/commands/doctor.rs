@@ -22,9 +22,7 @@ pub(crate) struct Doctor {
 pub(super) async fn run(session: &Session, app: App, Doctor { budget }: Doctor) -> Exit {
     let diagnosis = doctor::examine(session.registry(app)?, session.global.database()?, budget);
     let diagnosis = diagnosis.await?;
-    let failed = diagnosis.has_problems();
-    session.output.report(if failed { "failed" } else { "ok" }, &diagnosis, || text(&diagnosis));
-    Ok(failed.into())
+    session.output.verdict(diagnosis.has_problems(), &diagnosis, || text(&diagnosis))
 }
 
 fn text(diagnosis: &Diagnosis) -> String {

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use super::Session;
 use crate::failure::{Exit, Failure};
-use crate::output::{cell, json_line, printable, seconds, table};
+use crate::output::{cell, facts, json_line, printable, seconds, table};
 
 #[derive(Serialize)]
 struct Subject<'a> {
@@ -118,7 +118,7 @@ fn text(it: &Inspection, reveal: bool) -> String {
     let slot = it.schedule.as_ref().map(|slot| {
         format!("{} at {} ({})", slot.name(), seconds(slot.scheduled_at()), slot.timezone())
     });
-    let facts = [
+    let mut text = facts([
         ("operation", Some(it.id.to_string())),
         ("type", Some(format!("{} ({})", it.operation_type, it.strategy))),
         ("state", Some(it.state.to_string())),
@@ -132,11 +132,7 @@ fn text(it: &Inspection, reveal: bool) -> String {
         ("root", (it.correlation_id != it.id).then(|| it.correlation_id.to_string())),
         ("value", private.value.clone().filter(|_| reveal)),
         ("outcome", private.outcome.clone().filter(|_| reveal)),
-    ];
-    let mut text = String::new();
-    for (name, fact) in facts.into_iter().filter_map(|(name, fact)| Some((name, fact?))) {
-        let _ = writeln!(text, "{name:<10} {}", printable(&fact));
-    }
+    ]);
 
     let rows = it.timeline.iter().map(|entry| {
         let retry = entry.retry_at.map(|at| format!("due {}", timestamp(at)));
@@ -144,9 +140,9 @@ fn text(it: &Inspection, reveal: bool) -> String {
         let notes: Vec<_> =
             [&entry.category, &entry.code, &retry].into_iter().flatten().cloned().collect();
         let (sequence, time) = (entry.sequence.to_string(), timestamp(entry.occurred_at));
-        [sequence, time, entry.event.to_string(), cell(entry.attempt), printable(&notes.join(", "))]
+        [sequence, time, entry.event.to_string(), cell(entry.attempt), notes.join(", ")]
     });
-    let _ = write!(text, "\n{}", table(["#", "TIME", "EVENT", "ATTEMPT", "NOTE"], rows));
+    let _ = write!(text, "\n\n{}", table(["#", "TIME", "EVENT", "ATTEMPT", "NOTE"], rows));
 
     if !reveal && !private.errors.is_empty() {
         text += "\n\nAdd --reveal for the text of the errors, the value and the outcome.";

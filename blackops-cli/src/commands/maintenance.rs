@@ -87,11 +87,12 @@ pub(super) async fn run(session: &Session, app: App, command: Maintenance) -> Ex
     let purge_for_ever = async {
         loop {
             match runtime.purge(retention, false).await {
-                Ok(Purged { operations, keys, skips, .. }) => {
-                    tracing::info!(target: "blackops", operations, keys, skips, "purged");
+                Ok(Purged { operations, keys, skips, calls, .. }) => {
+                    tracing::info!(target: "blackops", operations, keys, skips, calls, "purged");
                     total.operations += operations;
                     total.keys += keys;
                     total.skips += skips;
+                    total.calls += calls;
                 }
                 Err(error) => tracing::warn!(target: "blackops", "{error}; trying again"),
             }

@@ -8,7 +8,7 @@ mod dev;
 pub(crate) mod doctor;
 mod inspect;
 pub(crate) mod maintenance;
-pub(crate) mod monitor;
+mod monitor;
 mod operation;
 pub(crate) mod operator;
 pub(crate) mod queue;

@@ -11,7 +11,7 @@ use crate::failure::Failure;
 const DEFAULT_PORT: u16 = 9464;
 
 #[derive(Args)]
-pub(crate) struct MonitorArgs {
+pub(super) struct MonitorArgs {
     /// Serve /metrics, /health and /health/live, on a port of 127.0.0.1 or at IP:PORT [default:
     /// 127.0.0.1:9464]
     #[arg(long, value_name = "ADDRESS", num_args = 0..=1, default_missing_value = "localhost")]

@@ -3,7 +3,7 @@
 use blackops_core::app::App;
 use blackops_core::id::OperationId;
 use blackops_core::mistake::{Mistake, quoted};
-use blackops_core::operator::{Filter, Page};
+use blackops_core::operator::Filter;
 use blackops_core::rules::lifecycle::State;
 use blackops_core::word::Word;
 use chrono::{DateTime, Utc};
@@ -13,10 +13,24 @@ use serde_json::json;
 use super::Session;
 use crate::bar::with_bar;
 use crate::failure::Exit;
-use crate::output::{cell, counts, seconds, table};
+use crate::output::{cell, counts, more, seconds, table};
+
+/// Those that an operation can be in. The others belong to occurrences.
+pub(crate) const STATES: [State; 10] = [
+    State::Accepted,
+    State::Running,
+    State::RetryScheduled,
+    State::Waiting,
+    State::Parked,
+    State::Completed,
+    State::Failed,
+    State::DeadLettered,
+    State::Rejected,
+    State::Cancelled,
+];
 
 #[derive(Args)]
-pub(crate) struct Conditions {
+struct Conditions {
     /// Only this type
     #[arg(long = "type", value_name = "TYPE")]
     operation_type: Option<String>,
@@ -76,8 +90,7 @@ fn parse_moment(text: &str) -> Result<DateTime<Utc>, Mistake> {
 
 pub(crate) fn parse_state(text: &str) -> Result<State, Mistake> {
     State::from_word(&text.trim().to_lowercase().replace('-', "_")).ok_or_else(|| {
-        let help = "the states are accepted, running, retry_scheduled, waiting, parked, completed, rejected, failed, \
-                    dead_lettered and cancelled";
+        let help = format!("write one of {}", STATES.map(State::word).join(", "));
         Mistake::new(format!("unknown state {}", quoted(text)), help)
     })
 }
@@ -86,10 +99,6 @@ impl Search {
     pub(super) fn filter(self) -> (Filter, usize) {
         (self.conditions.filter().state(self.state).before(self.before), self.limit)
     }
-}
-
-pub(super) fn more(page: &Page) -> String {
-    page.next.map(|next| format!("\n\nFor more, add --before {next}")).unwrap_or_default()
 }
 
 pub(super) async fn search(session: &Session, app: App, search: Search) -> Exit {
@@ -108,7 +117,7 @@ pub(super) async fn search(session: &Session, app: App, search: Search) -> Exit 
             ]
         });
         table(["OPERATION", "TYPE", "QUEUE", "STATE", "ATTEMPTS", "CATEGORY", "RECEIVED"], rows)
-            + &more(&page)
+            + &more(page.next)
     })
 }
 
@@ -116,13 +125,15 @@ pub(super) async fn cancel(session: &Session, app: App, id: &str) -> Exit {
     let id: OperationId = id.parse()?;
     let state = session.connect(app).await?.cancel(id).await?;
     let too_late = !matches!(state, State::Cancelled | State::Running);
-    let status = if too_late { "failed" } else { "ok" };
-    session.output.report(status, json!({ "operation_id": id, "state": state }), || match state {
-        State::Cancelled => format!("{id} is cancelled."),
-        State::Running => format!("{id} has been told to stop, and has not ended yet."),
-        _ => format!("{id} had already ended as {state}."),
-    });
-    Ok(too_late.into())
+    session.output.verdict(
+        too_late,
+        json!({ "operation_id": id, "state": state }),
+        || match state {
+            State::Cancelled => format!("{id} is cancelled."),
+            State::Running => format!("{id} has been told to stop, and has not ended yet."),
+            _ => format!("{id} had already ended as {state}."),
+        },
+    )
 }
 
 pub(super) async fn retry(session: &Session, app: App, retry: Retry) -> Exit {

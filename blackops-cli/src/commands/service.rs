@@ -1,6 +1,5 @@
 //! `service publish`, `list`, `remove`, `calls`, `inspect` and `cancel`.
 
-use std::fmt::Write;
 use std::time::Duration;
 
 use blackops_core::app::App;
@@ -18,7 +17,7 @@ use serde_json::value::RawValue;
 
 use super::Session;
 use crate::failure::{Exit, Failure};
-use crate::output::{cell, printable, seconds, table};
+use crate::output::{cell, facts, more, seconds, table};
 
 #[derive(Subcommand)]
 pub(crate) enum Service {
@@ -167,9 +166,8 @@ async fn calls(session: &Session, app: App, filter: CallFilter, limit: usize) ->
                 seconds(it.requested_at),
             ]
         });
-        let more = page.next.map(|next| format!("\n\nFor more, add --before {next}"));
         table(["CALL", "CALLER", "ADDRESS", "STATUS", "OUTCOME", "REQUESTED"], rows)
-            + &more.unwrap_or_default()
+            + &more(page.next)
     })
 }
 
@@ -190,7 +188,7 @@ async fn inspect(session: &Session, app: App, id: CallId, reveal: bool) -> Exit 
         if call.status == CallStatus::Completed { (data, None) } else { (None, data) };
     session.output.ok(Body { call, response, error }, || {
         let (allowed, rules) = call.policy.as_ref().map(|it| describe(it).into()).unzip();
-        let facts = [
+        facts([
             ("call", Some(id.to_string())),
             ("address", Some(call.address.clone())),
             ("status", Some(call.status.to_string())),
@@ -207,23 +205,15 @@ async fn inspect(session: &Session, app: App, id: CallId, reveal: bool) -> Exit 
             ("policy", rules),
             ("response", response.map(RawValue::to_string)),
             ("error", error.map(RawValue::to_string)),
-        ];
-        let mut text = String::new();
-        for (name, fact) in facts.into_iter().filter_map(|(name, fact)| Some((name, fact?))) {
-            let _ = writeln!(text, "{name:<10} {}", printable(&fact));
-        }
-        text.trim_end().to_owned()
+        ])
     })
 }
 
 async fn cancel(session: &Session, app: App, id: CallId) -> Exit {
     let call = session.connect(app).await?.cancel_service_call(id).await?;
     let too_late = call.status != CallStatus::Cancelled;
-    session.output.report(if too_late { "failed" } else { "ok" }, json!({ "call": call }), || {
-        match too_late {
-            true => format!("{id} had already ended as {}.", call.outcome),
-            false => format!("{id} is cancelled."),
-        }
-    });
-    Ok(too_late.into())
+    session.output.verdict(too_late, json!({ "call": call }), || match too_late {
+        true => format!("{id} had already ended as {}.", call.outcome),
+        false => format!("{id} is cancelled."),
+    })
 }

@@ -9,7 +9,7 @@ use super::Session;
 use super::monitor::MonitorArgs;
 use crate::arguments::TimingArgs;
 use crate::failure::Exit;
-use crate::output::{counts, printable, seconds, table};
+use crate::output::{counts, seconds, table};
 use crate::signals::Signals;
 
 #[derive(Subcommand)]
@@ -62,7 +62,7 @@ async fn list(session: &Session, app: App) -> Exit {
     session.output.ok(json!({ "workers": workers }), || {
         let rows = workers.iter().map(|it| {
             [
-                printable(&it.host),
+                it.host.clone(),
                 it.pid.to_string(),
                 if it.alive { "alive" } else { "silent" }.into(),
                 format!("{}/{}", it.running, it.concurrency),

@@ -8,10 +8,10 @@ use clap::Subcommand;
 use serde::Serialize;
 use serde_json::json;
 
-use super::operation::read_value;
 use super::{Session, operator};
 use crate::failure::Exit;
-use crate::output::{cell, printable, seconds, table};
+use crate::output::{cell, more, printable, seconds, table};
+use crate::value::read_value;
 
 #[derive(Subcommand)]
 pub(crate) enum Workflow {
@@ -84,17 +84,15 @@ async fn list(session: &Session, app: App, search: operator::Search) -> Exit {
     let page = session.connect(app).await?.search(filter.workflows(), limit).await?;
     session.output.ok(json!({ "workflows": page.operations, "next": page.next }), || {
         let rows = page.operations.iter().map(|it| {
-            let waiting_for = cell(it.waiting_for.as_deref().map(printable));
             [
                 it.id.to_string(),
                 it.operation_type.clone(),
                 it.state.to_string(),
                 seconds(it.received_at),
-                waiting_for,
+                cell(it.waiting_for.as_ref()),
             ]
         });
-        table(["OPERATION", "TYPE", "STATE", "STARTED", "WAITING FOR"], rows)
-            + &operator::more(&page)
+        table(["OPERATION", "TYPE", "STATE", "STARTED", "WAITING FOR"], rows) + &more(page.next)
     })
 }
 
@@ -119,12 +117,12 @@ async fn history(session: &Session, app: App, id: OperationId, reveal: bool) -> 
                 .child
                 .map(|id| id.to_string())
                 .or(entry.service_call_id.map(|id| id.to_string()));
-            let notes = [until, id, data.map(printable)];
+            let notes = [until, id, data.map(String::from)];
             [
                 cell(entry.position),
                 timestamp(entry.recorded_at),
                 entry.kind.into(),
-                printable(&entry.name),
+                entry.name.clone(),
                 entry.event.into(),
                 notes.into_iter().flatten().collect::<Vec<_>>().join(", "),
             ]
@@ -135,8 +133,7 @@ async fn history(session: &Session, app: App, id: OperationId, reveal: bool) -> 
 
 async fn replay(session: &Session, app: App) -> Exit {
     let report = session.connect(app).await?.replay_workflows().await?;
-    let failed = !report.problems.is_empty();
-    session.output.report(if failed { "failed" } else { "ok" }, &report, || {
+    session.output.verdict(!report.problems.is_empty(), &report, || {
         let problems = report
             .problems
             .iter()
@@ -148,6 +145,5 @@ async fn replay(session: &Session, app: App) -> Exit {
             report.problems.len(),
             report.unknown
         )
-    });
-    Ok(failed.into())
+    })
 }

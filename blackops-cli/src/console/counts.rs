@@ -26,14 +26,14 @@ impl Visit {
     }
 
     pub(super) async fn dead_letters(&self) -> Option<Counted<Vec<DeadLetters>>> {
-        let client = self.runtime().client();
-        self.shared.counts.dead_letters.get((), async move { client.dead_letters().await }).await
+        let view = self.view();
+        self.shared.counts.dead_letters.get((), async move { view.dead_letters().await }).await
     }
 
     /// The type of some parked run.
     pub(super) async fn parked_type(&self) -> Option<Counted<Option<String>>> {
-        let client = self.runtime().client();
-        self.shared.counts.parked.get((), async move { client.parked_type().await }).await
+        let view = self.view();
+        self.shared.counts.parked.get((), async move { view.parked_type().await }).await
     }
 
     /// Every declared schedule, and the first of the others.
@@ -51,13 +51,8 @@ impl Visit {
     }
 
     pub(super) async fn backlog(&self, queue: Option<&str>) -> Option<Counted<Series<u64>>> {
-        let (client, period, queue) =
-            (self.runtime().client(), self.period(), queue.map(String::from));
+        let (view, period, queue) = (self.view(), self.period(), queue.map(String::from));
         let key = (period, queue.clone());
-        self.shared
-            .counts
-            .backlog
-            .get(key, async move { client.backlog(period, queue).await })
-            .await
+        self.shared.counts.backlog.get(key, async move { view.backlog(period, queue).await }).await
     }
 }

@@ -68,7 +68,7 @@ fn sidebar(console: &Console, section: &str, live: bool) -> Markup {
         aside.sidebar {
             a.brand href="overview" {
                 img src=(assets::link("icon.svg")) alt="" width="26" height="26";
-                span { strong { "BlackOps" } small title="Namespace" { (console.runtime.namespace()) } }
+                span { strong { "BlackOps" } small title="Namespace" { (console.view().namespace()) } }
             }
             form.find action="find" role="search" {
                 input #find type="search" name="q" placeholder="Id or name" aria-label="Find an id or a name" autocomplete="off" required;

@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use axum::routing::{get, post};
 use axum::{Router, middleware};
+use blackops_core::operator::View;
 use blackops_core::runtime::Runtime;
 
 use self::counts::Counts;
@@ -66,6 +67,10 @@ impl Console {
     /// Never shows values, outcomes or the text of errors.
     pub fn no_reveal(self) -> Self {
         Self { reveals: false, ..self }
+    }
+
+    fn view(&self) -> View {
+        View::of(&self.runtime)
     }
 
     /// The routes, to give to [`Router::nest`] under any path.

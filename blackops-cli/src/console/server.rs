@@ -3,6 +3,7 @@
 use std::net::Ipv4Addr;
 
 use blackops_core::error::{Fallible, RuntimeError};
+use blackops_core::runtime::finish_triggers;
 use tokio::net::TcpListener;
 
 use super::Console;
@@ -49,6 +50,7 @@ impl Server {
             _ = axum::serve(self.listener, self.console.router()) => {}
             () = signals.received() => {}
         }
-        runtime.finish_triggers().await;
+        // Now, so that under `dev` their grace runs beside the worker's, and not after it.
+        finish_triggers(&runtime).await;
     }
 }

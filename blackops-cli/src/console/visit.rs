@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, OriginalUri, Request};
 use axum::http::request::Parts;
 use axum::response::Redirect;
+use blackops_core::operator::View;
 use blackops_core::rules::tally::Period;
 use blackops_core::runtime::Runtime;
 use blackops_core::word::Word;
@@ -83,7 +84,7 @@ impl FromRequestParts<Arc<Shared>> for Visit {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Problem> {
-        let now = shared.console.runtime.database_time().await?;
+        let now = shared.console.view().time().await?;
         Ok(Self {
             shared: shared.clone(),
             location: parts.extensions.remove().unwrap_or_default(),
@@ -95,6 +96,10 @@ impl FromRequestParts<Arc<Shared>> for Visit {
 impl Visit {
     pub(super) fn runtime(&self) -> &Runtime {
         &self.shared.console.runtime
+    }
+
+    pub(super) fn view(&self) -> View {
+        self.shared.console.view()
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&str> {

@@ -15,7 +15,7 @@ use crate::store::operations::Values;
 use crate::workflow::{Kind, ReplayReport, SignalRegistration};
 
 const VALUES_PER_PAGE: usize = 2000;
-const RUNS_PER_PAGE: usize = 200;
+pub(crate) const RUNS_PER_PAGE: usize = 200;
 
 /// The operations of one type that the code is unfit for.
 #[derive(Default)]

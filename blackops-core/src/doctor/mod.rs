@@ -10,13 +10,16 @@ mod walk;
 
 use std::time::Duration;
 
+pub(crate) use self::code::RUNS_PER_PAGE;
 pub use self::report::{Check, Diagnosis, Finding, Severity};
-pub use self::schedules::unattended_since;
+pub use self::schedules::{schedule_trouble, unattended_since};
+pub use self::staffing::unstaffed;
+pub(crate) use self::walk::Walk;
 use crate::app::App;
 use crate::app::registry::Registry;
 use crate::error::{Fallible, RuntimeError};
 use crate::runtime::Runtime;
-use crate::store::{Database, Store};
+use crate::store::{Database, LATEST, Store};
 use crate::word::Word;
 
 impl App {
@@ -57,7 +60,7 @@ impl Runtime {
     ///
     /// If the database cannot be reached or fails.
     pub async fn doctor(&self, budget: Duration) -> Result<Diagnosis, RuntimeError> {
-        let (schema, mut migrations) = self.schema().await?;
+        let (schema, mut migrations) = schema(self.store()).await?;
         let mut diagnosis = Diagnosis::default();
         for &check in Check::ALL {
             let findings = match check {
@@ -70,7 +73,7 @@ impl Runtime {
                 Check::Values => code::values(self, budget).await,
                 Check::Workflows => code::workflows(self, budget).await,
                 Check::Workers => {
-                    let found = self.check_workers().await;
+                    let found = unstaffed(self).await;
                     found.map(|found| found.into_iter().map(|(_, finding)| finding).collect())
                 }
                 Check::Schedules => schedules::schedules(self, budget).await,
@@ -90,39 +93,30 @@ impl Runtime {
         }
         Ok(diagnosis)
     }
+}
 
-    /// The findings of [`Check::Workers`] alone, each with its queue. They take no longer with more
-    /// work waiting.
-    #[doc(hidden)]
-    pub async fn check_workers(&self) -> Fallible<Vec<(String, Finding)>> {
-        staffing::workers(self).await
-    }
-
-    async fn schema(&self) -> Fallible<(Schema, Option<Finding>)> {
-        const MIGRATE: &str = "run `blackops database migrate` with this binary before it starts";
-        let problem = |message, remedy| Some(Finding::problem(Check::Migrations, message, remedy));
-        let database = self.store().database();
-        Ok(match database.status().await {
-            Ok(version) if version.current == version.latest => (Schema::Current, None),
-            Ok(version) if version.current == 0 => {
-                let message = format!("the database ({database}) has not been created");
-                (Schema::Unreadable, problem(message, MIGRATE))
-            }
-            Ok(version) => {
-                let message = format!(
-                    "migrations are pending: the database is at version {} of {}",
-                    version.current, version.latest
-                );
-                (Schema::Behind, problem(message, MIGRATE))
-            }
-            Err(RuntimeError::Configuration(too_new)) => {
-                let remedy = "build this application with the BlackOps that migrated the database";
-                let message = too_new.split("; ").next().unwrap_or_default().into();
-                (Schema::Unreadable, problem(message, remedy))
-            }
-            Err(error) => return Err(error),
-        })
-    }
+async fn schema(store: &Store) -> Fallible<(Schema, Option<Finding>)> {
+    const MIGRATE: &str = "run `blackops database migrate` with this binary before it starts";
+    let database = store.database();
+    let (schema, message, remedy) = match store.run(async |it| it.stored_version().await).await? {
+        LATEST => return Ok((Schema::Current, None)),
+        0 => {
+            (Schema::Unreadable, format!("the database ({database}) has not been created"), MIGRATE)
+        }
+        version @ ..LATEST => (
+            Schema::Behind,
+            format!("migrations are pending: the database is at version {version} of {LATEST}"),
+            MIGRATE,
+        ),
+        version => (
+            Schema::Unreadable,
+            format!(
+                "the database ({database}) has schema version {version}, but this binary knows only {LATEST}"
+            ),
+            "build this application with the BlackOps that migrated the database",
+        ),
+    };
+    Ok((schema, Some(Finding::problem(Check::Migrations, message, remedy))))
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -7,7 +7,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use super::report::{Check, Finding, counted};
 use crate::clock::timestamp;
-use crate::error::{Fallible, RuntimeError};
+use crate::error::Fallible;
 use crate::panics::guard;
 use crate::runtime::Runtime;
 use crate::scheduler::{OVERDUE_AFTER, OrphanedSchedule, ScheduleStatus, ScheduleSummary};
@@ -19,8 +19,8 @@ const EVALUATE: &str =
     "keep `blackops schedule daemon` running, or call `schedule run` every minute";
 
 pub(super) async fn schedules(runtime: &Runtime, budget: Duration) -> Fallible<Vec<Finding>> {
-    let (now, declared) = (runtime.database_time().await?, runtime.schedules().await?);
-    let mut findings: Vec<_> = declared.iter().filter_map(trouble).collect();
+    let (now, declared) = (runtime.store().time().await?, runtime.schedules().await?);
+    let mut findings: Vec<_> = declared.iter().filter_map(schedule_trouble).collect();
     // An overdue slot says as much already.
     if declared.iter().all(|schedule| schedule.status != ScheduleStatus::Overdue) {
         findings.extend(unattended_since(&declared, now).map(|since| {
@@ -30,14 +30,32 @@ pub(super) async fn schedules(runtime: &Runtime, budget: Duration) -> Fallible<V
     }
     findings.extend(made_at_run_time(runtime, budget).await?);
     findings.extend(runtime.orphaned_schedules().await?.into_iter().map(orphan));
-    match runtime.check_leftovers().await {
-        Err(RuntimeError::Configuration(text)) => {
-            let (message, remedy) = text.split_once("; ").unwrap_or((&text, ""));
-            findings.push(Finding::problem(Check::Schedules, message.into(), remedy));
-        }
-        other => other?,
-    }
+    findings.extend(moved(runtime, &declared).await?);
     Ok(findings)
+}
+
+/// The schedules that have changed their type under an unfinished operation, which stops every run.
+async fn moved(runtime: &Runtime, declared: &[ScheduleSummary]) -> Fallible<Vec<Finding>> {
+    let names: Vec<_> = declared.iter().map(|schedule| schedule.name.clone()).collect();
+    let pending = runtime.store().run(|store| async move {
+        let mut tx = store.read().await?;
+        let pending = tx.pending_of(names.iter().map(String::as_str).collect()).await?;
+        tx.commit().await.map(|()| pending)
+    });
+    let pending = pending.await?;
+    let finding = |ScheduleSummary { name, operation_type, .. }: &ScheduleSummary| {
+        let old = pending
+            .iter()
+            .find(|it| it.schedule == *name && it.operation_type != *operation_type)?;
+        let message = format!(
+            "the schedule `{name}` now starts `{operation_type}`, but its operation of type `{}` has not ended",
+            old.operation_type
+        );
+        let remedy = "let that end under the old type first, or give the new schedule another name";
+        let finding = Finding::problem(Check::Schedules, message, remedy).about(name);
+        Some(Finding { operations: vec![old.id], ..finding })
+    };
+    Ok(declared.iter().filter_map(finding).collect())
 }
 
 /// When a scheduler last came, if that is too long ago. It moves the cursor of a declared schedule
@@ -52,7 +70,7 @@ pub fn unattended_since(
     (newest + TimeDelta::minutes(1) + OVERDUE_AFTER < now).then_some(newest)
 }
 
-fn trouble(schedule: &ScheduleSummary) -> Option<Finding> {
+pub fn schedule_trouble(schedule: &ScheduleSummary) -> Option<Finding> {
     let name = &schedule.name;
     let is = |state: &str| format!("the schedule `{name}` {state}");
     let finding = match schedule.status {
@@ -98,8 +116,10 @@ async fn made_at_run_time(runtime: &Runtime, budget: Duration) -> Fallible<Vec<F
         let mut page = runtime.schedule_page(after.as_deref(), PAGE).await?;
         page.schedules.retain(|schedule| !schedule.declared);
         checked += page.schedules.len() as u64;
-        let troubled =
-            page.schedules.iter().filter_map(|it| Some((it, Some(it.status), trouble(it)?)));
+        let troubled = page
+            .schedules
+            .iter()
+            .filter_map(|it| Some((it, Some(it.status), schedule_trouble(it)?)));
         let unfit = undecodable(runtime, &page.schedules).await?.into_iter().map(|it| {
             let message =
                 format!("the schedule `{}` has a value that this binary cannot decode", it.name);

@@ -18,8 +18,8 @@ const PATIENCE: TimeDelta = TimeDelta::minutes(2);
 /// Since when work of each queue and type has been due, or when it will be.
 type Waiting = BTreeMap<(String, String), DateTime<Utc>>;
 
-/// Each finding comes with its queue.
-pub(super) async fn workers(runtime: &Runtime) -> Fallible<Vec<(String, Finding)>> {
+/// Each finding comes with its queue. It takes no longer with more work waiting.
+pub async fn unstaffed(runtime: &Runtime) -> Fallible<Vec<(String, Finding)>> {
     let read = runtime.store().run(|store| async move {
         let mut tx = store.read().await?;
         let now = tx.now();

@@ -18,7 +18,7 @@ const FIRST_PAGE: usize = 100;
 /// A batch ends with the operation that takes it past this.
 const BATCH_BYTES: u64 = 16 << 20;
 
-pub(super) struct Walk {
+pub(crate) struct Walk {
     store: Store,
     lanes: HashMap<i64, Lane>,
     sources: VecDeque<Source>,
@@ -33,7 +33,7 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    pub(super) async fn new(
+    pub(crate) async fn new(
         store: &Store,
         wanted: impl Fn(&Lane) -> bool,
         page_size: usize,
@@ -65,7 +65,7 @@ impl Walk {
     }
 
     /// The next operations, each with its type.
-    pub(super) async fn batch(&mut self) -> Fallible<Option<Vec<(OperationId, String)>>> {
+    pub(crate) async fn batch(&mut self) -> Fallible<Option<Vec<(OperationId, String)>>> {
         while self.page.is_empty() {
             if self.untouched == 0 && self.is_late() {
                 return Ok(None);

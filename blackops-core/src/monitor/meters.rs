@@ -176,7 +176,7 @@ fn set(to: &mut Registry, name: &str, help: &str, value: f64) {
 fn describe_queues(to: &mut Registry, count: &Count, declared: &HashSet<String>) {
     let help = "Whether the database answered this scrape, and the last count of the queues";
     set(to, "database_up", help, f64::from(!count.failed));
-    let Some((queues, time)) = &count.queues else { return };
+    let Some((queues, time)) = count.queues.as_deref() else { return };
     let help = "When the queues were counted";
     set(to, "queues_counted_timestamp_seconds", help, epoch_seconds(*time));
 
@@ -185,7 +185,7 @@ fn describe_queues(to: &mut Registry, count: &Count, declared: &HashSet<String>)
     let help = "How long the oldest operation that is due has been due";
     let waits = add(to, "queue_oldest_wait_seconds", help, Gauges::<1>::default());
     let pauses = add(to, "queue_paused", "Whether the queue is paused", Gauges::<1>::default());
-    for queue in queues.iter() {
+    for queue in queues {
         let is_idle = queue.due + queue.later + queue.running == 0 && !queue.paused;
         if is_idle && !declared.contains(&queue.name) {
             continue;

@@ -21,7 +21,7 @@ use crate::runtime::Runtime;
 pub(crate) struct Probe {
     meters: OnceLock<Arc<Meters>>,
     pulses: Pulses,
-    backlog: Arc<Backlog>,
+    backlog: Backlog,
 }
 
 /// The metrics and the health of the workers and schedulers of one [`Runtime`].
@@ -47,7 +47,7 @@ impl Monitor {
     /// It waits up to 3 seconds for the database to count the queues, and otherwise gives the count
     /// before.
     pub async fn metrics(&self) -> String {
-        let queues = self.runtime.0.probe.backlog.read(&self.runtime.client()).await;
+        let queues = self.runtime.0.probe.backlog.read(self.runtime.client()).await;
         self.meters.encode(&queues, &self.health())
     }
 

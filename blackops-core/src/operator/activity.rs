@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 
-use crate::client::Client;
+use super::View;
 use crate::error::Fallible;
 use crate::rules::tally::{Period, Tally};
 
@@ -23,23 +23,7 @@ pub struct DeadLetters {
     pub latest_at: DateTime<Utc>,
 }
 
-#[doc(hidden)]
-impl Client {
-    /// The namespace that this client sees.
-    pub fn namespace(&self) -> &str {
-        self.store().namespace()
-    }
-
-    /// The database's time.
-    pub async fn database_time(&self) -> Fallible<DateTime<Utc>> {
-        let time = self.store().run(|store| async move {
-            let tx = store.read().await?;
-            let now = tx.now();
-            tx.commit().await.map(|()| now)
-        });
-        time.await
-    }
-
+impl View {
     /// What attempts did in one queue, or everywhere. It is up to five seconds behind.
     pub async fn activity(&self, period: Period, queue: Option<String>) -> Fallible<Series<Tally>> {
         let activity = self.store().run(|store| async move {

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 
+use super::View;
 use super::search::{Filter, OperationSummary, summaries};
-use crate::client::Client;
 use crate::context::{Origin, ScheduleContext};
 use crate::error::Fallible;
 use crate::id::OperationId;
@@ -57,9 +57,8 @@ impl Listing<Listed> {
     }
 }
 
-impl Client {
-    /// Like [`search`](Self::search), but it gives what it has found once `patience` has passed.
-    #[doc(hidden)]
+impl View {
+    /// Like `Client::search`, but it gives what it has found once `patience` has passed.
     pub async fn browse(
         &self,
         filter: Filter,
@@ -93,8 +92,7 @@ impl Client {
         browse.await
     }
 
-    /// The same for [`service_calls`](Self::service_calls), except that it ends no overdue call.
-    #[doc(hidden)]
+    /// The same for `Client::service_calls`, except that it ends no overdue call.
     pub async fn browse_calls(
         &self,
         mut filter: CallFilter,
@@ -110,7 +108,7 @@ impl Client {
             });
             let from = end.await?;
             let page =
-                self.stored_calls(CallFilter { from, ..filter }, limit - items.len()).await?;
+                self.0.stored_calls(CallFilter { from, ..filter }, limit - items.len()).await?;
             items.extend(page.calls);
             let end = from.map(|id| id.0);
             if page.next.is_some() || items.len() == limit {

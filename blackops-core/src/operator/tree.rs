@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use super::View;
 use super::browse::{Listed, listed};
-use crate::client::Client;
 use crate::context::Origin;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
@@ -84,10 +84,9 @@ impl Tree {
     }
 }
 
-#[doc(hidden)]
-impl Client {
+impl View {
     pub async fn tree(&self, id: OperationId) -> Fallible<Tree> {
-        let call = match self.stored_call(CallId(id)).await {
+        let call = match self.0.stored_call(CallId(id)).await {
             Err(RuntimeError::NoSuchCall(_)) => None,
             call => Some(call?),
         };
@@ -108,7 +107,7 @@ impl Client {
             tx.commit().await.map(|()| (root, operations, truncated))
         });
         let (root, operations, truncated) = read.await?;
-        let page = self.stored_calls(CallFilter::new().correlation_id(root), BREADTH).await?;
+        let page = self.0.stored_calls(CallFilter::new().correlation_id(root), BREADTH).await?;
         let calls = page.calls.into_iter().chain(call).map(|it| Node::Call(it.into()));
         let nodes = operations.into_iter().map(|it| Node::Operation(it.into())).chain(calls);
         let nodes = depth_first(nodes.map(|node| (node.id(), node)).collect());

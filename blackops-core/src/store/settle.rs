@@ -305,14 +305,18 @@ impl Tx<'_> {
         &mut self,
         id: OperationId,
         details: Values,
+        last: u32,
     ) -> Fallible<Vec<Attempt>> {
         const BLANK: &str = "CASE WHEN detail IS NOT NULL THEN '' END";
         let attempts = sql(
             "SELECT claim, attempt, started_at, finished_at, state, retry_at, category, code, ",
         )
         .then(if details == Values::With { "detail" } else { BLANK })
-        .then(" FROM blackops.attempts WHERE operation_id = ? ORDER BY claim");
-        self.fetch(attempts.bind(id), Attempt::read).await
+        .then(" FROM blackops.attempts WHERE operation_id = ? ORDER BY claim DESC LIMIT ?");
+        let mut attempts =
+            self.fetch(attempts.bind(id).bind(i64::from(last)), Attempt::read).await?;
+        attempts.reverse();
+        Ok(attempts)
     }
 }
 

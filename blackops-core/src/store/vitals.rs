@@ -34,6 +34,16 @@ impl Store {
         &self.shared.database
     }
 
+    /// The database's time.
+    pub(crate) async fn time(&self) -> Fallible<DateTime<Utc>> {
+        let time = self.run(|store| async move {
+            let tx = store.read().await?;
+            let now = tx.now();
+            tx.commit().await.map(|()| now)
+        });
+        time.await
+    }
+
     /// The size of SQLite's write-ahead log. The file is never opened: closing one of SQLite's files
     /// can drop the locks that this process has on it.
     pub(crate) fn log_bytes(&self) -> Option<u64> {

@@ -1,15 +1,16 @@
 //! Trying this binary's code on the histories of open runs.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 
 use crate::context::{ExecutionContext, Origin};
+use crate::doctor::{RUNS_PER_PAGE, Walk};
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
-use crate::operator::Filter;
 use crate::panics::{guard, guarded};
-use crate::rules::lifecycle::State;
 use crate::runtime::Runtime;
 use crate::store::operations::Values;
 
@@ -45,21 +46,21 @@ impl Runtime {
     ///
     /// If the database fails, or a workflow's services cannot be built.
     pub async fn replay_workflows(&self) -> Result<ReplayReport, RuntimeError> {
-        let mut runs = std::collections::BTreeMap::new();
-        for state in
-            [State::Accepted, State::Running, State::RetryScheduled, State::Waiting, State::Parked]
-        {
-            let mut filter = Some(Filter::new().workflows().state(state));
-            while let Some(next) = filter {
-                let page = self.search(next.clone(), 10_000).await?;
-                runs.extend(page.operations.into_iter().map(|run| (run.id, run.operation_type)));
-                filter = page.next.map(|last| next.before(last));
-            }
-        }
+        // All are listed before any is replayed, because a run that moves meanwhile can be missed.
+        let mut walk =
+            Walk::new(self.store(), |lane| lane.workflow, RUNS_PER_PAGE, Duration::MAX).await?;
+        let (mut batches, mut seen) = (Vec::new(), HashSet::new());
         let mut report = ReplayReport::default();
-        for batch in runs.into_iter().collect::<Vec<_>>().chunks(200) {
-            self.replay(batch, &mut report).await?;
+        while let Some(mut batch) = walk.batch().await? {
+            batch.retain(|(id, _)| seen.insert(*id));
+            let unknown = batch.extract_if(.., |(_, name)| self.registry().get(name).is_none());
+            report.unknown += unknown.count() as u64;
+            batches.push(batch);
         }
+        for batch in batches {
+            self.replay(&batch, &mut report).await?;
+        }
+        report.problems.sort_by_key(|problem| problem.id);
         Ok(report)
     }
 
@@ -72,7 +73,7 @@ impl Runtime {
         let load = self.store().run(|store| async move {
             let mut tx = store.read().await?;
             let stored = tx.operations(ids.iter().copied(), Values::With).await?;
-            let mut histories = std::collections::HashMap::<_, Vec<_>>::new();
+            let mut histories = HashMap::<_, Vec<_>>::new();
             for (id, number, _, record) in
                 tx.history_from(ids.into_iter().map(|id| (id, 0)).collect()).await?
             {
@@ -86,7 +87,6 @@ impl Runtime {
         for (id, operation_type) in runs {
             let (Some(entry), Some(stored)) = (self.registry().get(operation_type), stored.get(id))
             else {
-                report.unknown += 1;
                 continue;
             };
             let workflow = guarded(entry.workflow()).await.map_err(|_| {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use blackops::{App, Client, Filter, OperationId, State};
+use blackops_core::operator::View;
 use blackops_core::rules::tally::Period;
 use blackops_core::word::Word;
 
@@ -47,8 +48,8 @@ async fn the_charts_match_a_random_history(store: Store) {
     }
     other.close().await;
 
-    let backlog = app.backlog(Period::Hour, None).await.unwrap();
-    let activity = app.activity(Period::Hour, Some("mail".into())).await.unwrap();
+    let backlog = View::of(&app).backlog(Period::Hour, None).await.unwrap();
+    let activity = View::of(&app).activity(Period::Hour, Some("mail".into())).await.unwrap();
     assert_eq!((backlog.len(), activity.len()), (60, 60));
     for (((at, due), (_, tally)), (backlog, waits)) in
         backlog.iter().zip(activity).zip(&expected[10..])
@@ -64,11 +65,14 @@ async fn the_charts_match_a_random_history(store: Store) {
     }
     let total: usize = expected.iter().map(|(_, waits)| waits.len()).sum();
     for period in [Period::Day, Period::Week] {
-        let activity = app.activity(period, None).await.unwrap();
+        let activity = View::of(&app).activity(period, None).await.unwrap();
         assert_eq!(activity.iter().map(|(_, it)| it.completed).sum::<u64>(), total as u64);
-        assert_eq!(app.backlog(period, None).await.unwrap().last().unwrap().1, expected[69].0);
+        assert_eq!(
+            View::of(&app).backlog(period, None).await.unwrap().last().unwrap().1,
+            expected[69].0
+        );
     }
-    let elsewhere = app.activity(Period::Day, Some("default".into())).await.unwrap();
+    let elsewhere = View::of(&app).activity(Period::Day, Some("default".into())).await.unwrap();
     assert!(elsewhere.iter().all(|(_, it)| it.started == 0));
 }
 
@@ -87,7 +91,10 @@ async fn old_tallies_are_removed(store: Store) {
 async fn browse(client: &Client, filter: &Filter) -> (Vec<OperationId>, usize) {
     let (mut found, mut stops, mut before) = (Vec::new(), 0, None);
     loop {
-        let page = client.browse(filter.clone().before(before), 7, Duration::ZERO).await.unwrap();
+        let page = View::of(client)
+            .browse(filter.clone().before(before), 7, Duration::ZERO)
+            .await
+            .unwrap();
         found.extend(page.items.iter().map(|it| it.summary.id));
         (stops, before) = (stops + usize::from(page.stopped_at.is_some()), page.next);
         if before.is_none() {
@@ -121,7 +128,7 @@ async fn a_search_that_stops_early_misses_nothing(store: Store) {
         assert_eq!(found, Vec::from_iter(all.iter().map(|it| it.id)), "{filter:?}");
     }
     let accepted = Filter::new().state(State::Accepted);
-    let page = app.browse(accepted.clone(), 50, Duration::ZERO).await.unwrap();
+    let page = View::of(&app).browse(accepted.clone(), 50, Duration::ZERO).await.unwrap();
     assert_eq!(page.next, app.search(accepted, 50).await.unwrap().next);
 }
 
@@ -150,7 +157,7 @@ async fn a_wide_tree_is_cut_around_its_operation(store: Store) {
     let newest = app.search(Filter::new(), 1).await.unwrap().operations[0].id;
     let parent = app.inspect(newest).await.unwrap().causation_id.unwrap();
 
-    let tree = app.tree(newest).await.unwrap();
+    let tree = View::of(&app).tree(newest).await.unwrap();
     assert!(tree.truncated && tree.nodes.len() < 110);
     let nodes: Vec<_> = tree.nodes.iter().map(|(depth, it)| (*depth, it.id())).collect();
     assert_eq!(nodes[0], (0, root.into()));

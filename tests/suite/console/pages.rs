@@ -2,10 +2,11 @@
 
 use blackops::OperationId;
 use blackops::console::Console;
+use blackops_core::operator::View;
 
 use super::http::{Mounted, request};
 use super::shop::{self, Letter, Send, Shop};
-use crate::queue::desk::execute;
+use crate::queue::desk::{execute, state};
 use crate::support::{Store, minutes};
 
 on_both_stores!(
@@ -21,6 +22,7 @@ on_both_stores!(
     a_count_that_fails_takes_no_page_down,
     the_failed_tile_leads_to_all_that_it_counts,
     an_operation_is_read_only_as_far_as_it_is_shown,
+    of_many_attempts_only_the_last_are_read,
 );
 
 /// The operations that a page links to, in order.
@@ -147,7 +149,7 @@ async fn workers_are_listed(store: Store) {
 
 async fn an_old_parked_run_shows_behind_a_long_backlog(store: Store) {
     let Shop { console, app, .. } = &Shop::open(store).await;
-    assert_eq!(app.parked_type().await.unwrap(), None);
+    assert_eq!(View::of(app).parked_type().await.unwrap(), None);
     execute(app, "UPDATE blackops.attempts SET state = 'parked' WHERE state = 'waiting'").await;
     app.enqueue_many::<Send>((0..10_500).map(|_| Letter::Refuse)).await.unwrap();
     console.shows("overview", "console.close_books is parked").await;
@@ -156,7 +158,7 @@ async fn an_old_parked_run_shows_behind_a_long_backlog(store: Store) {
 async fn a_count_that_fails_takes_no_page_down(store: Store) {
     let Shop { console, app, .. } = &Shop::open(store).await;
     execute(app, "DROP TABLE blackops.events").await;
-    assert!(app.dead_letters().await.is_err());
+    assert!(View::of(app).dead_letters().await.is_err());
     for _ in 0..2 {
         console.get("overview").is(200).says("Completed 2").says("Still counting");
     }
@@ -188,6 +190,27 @@ async fn an_operation_is_read_only_as_far_as_it_is_shown(store: Store) {
     assert_eq!(format!("{tail:?}"), format!("{:?}", &all[earlier..]));
     assert_eq!(tail.len(), 1);
 
-    let blank = app.inspect_blank(*dead).await.unwrap();
+    let (blank, _) = View::of(app).inspect(*dead, false, 9).await.unwrap();
     assert_eq!(blank.reveal().errors, [(1, String::new()), (2, String::new())]);
+}
+
+async fn of_many_attempts_only_the_last_are_read(store: Store) {
+    let app = store.start(shop::app()).await;
+    let id = app.enqueue::<Send>(Letter::Bounce("no".into())).max_attempts(205).await.unwrap().id();
+    while !state(&app, id).await.has_ended() {
+        app.run_worker().await.unwrap();
+        app.advance(minutes(24 * 60));
+    }
+    // Whatever reads this row fails.
+    execute(&app, "UPDATE blackops.attempts SET state = 'garbled' WHERE claim = 4").await;
+    assert!(app.inspect(id).await.is_err());
+
+    let console = Mounted::new(Console::new(&app)).await;
+    let page = console.get(&format!("operations/{id}?reveal=1")).is(200);
+    page.says("Attempts the last 200 of 205")
+        .says("6 2030-01-06 00:00:00 .000 failed error 1d 0ms")
+        .says("Values and errors only the latest")
+        .says("Error in attempt 205 no")
+        .says("Journal only the latest")
+        .lacks("Error in attempt 5<");
 }

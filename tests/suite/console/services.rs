@@ -6,6 +6,7 @@ use blackops::console::Console;
 use blackops::prelude::*;
 use blackops::service::{CallFilter, CallStatus};
 use blackops::workflow::join_all;
+use blackops_core::operator::View;
 
 use super::http::Mounted;
 use super::shop::{SECRET, Shop};
@@ -130,13 +131,16 @@ async fn a_search_for_calls_that_stops_early_misses_nothing(store: Store) {
         app.run_worker().await.unwrap();
     }
     let filter = CallFilter::new().status(CallStatus::Completed);
-    let first = app.browse_calls(filter, 50, Duration::ZERO).await.unwrap();
+    let first = View::of(&app).browse_calls(filter, 50, Duration::ZERO).await.unwrap();
     assert!(first.items.len() == 1 && first.stopped_at.is_some());
     let rest = filter
         .before(first.next.unwrap().to_string().parse::<blackops::service::CallId>().unwrap());
-    let rest = app.browse_calls(rest, 50, Duration::ZERO).await.unwrap();
+    let rest = View::of(&app).browse_calls(rest, 50, Duration::ZERO).await.unwrap();
     assert_eq!((rest.items.len(), rest.next), (3, None));
-    assert_eq!(app.browse_calls(filter, 50, Duration::MAX).await.unwrap().items.len(), 4);
+    assert_eq!(
+        View::of(&app).browse_calls(filter, 50, Duration::MAX).await.unwrap().items.len(),
+        4
+    );
 }
 
 async fn looking_at_an_overdue_call_does_not_end_it(store: Store) {

@@ -9,6 +9,7 @@ on_both_stores!(
     each_side_is_killed_at_each_stage,
     the_example_has_an_accepted_call_a_typed_error_and_a_deadline,
     operators_publish_inspect_cancel_and_remove,
+    the_maintenance_daemon_counts_the_calls_that_it_purges,
 );
 
 const CREATE: &str = "billing/billing/invoices/create";
@@ -138,4 +139,15 @@ async fn operators_publish_inspect_cancel_and_remove(store: Store) {
     billing(&site, "worker run --until-idle").run().await.exits(0).says("the catalog is newer");
     let list = shop(&site, "service list --json").run().await.ok();
     assert_eq!(column(&list["operations"], "address"), ["billing/billing/credit/check"]);
+}
+
+async fn the_maintenance_daemon_counts_the_calls_that_it_purges(store: Store) {
+    let site = Site::migrated(store).await;
+    site.fixture("workflow start flow.call").value(json!(["key", []])).run().await.exits(0);
+    site.fixture("worker run --until-idle").run().await.exits(0);
+    let daemon = "maintenance daemon --json --keep-completed 0s --keep-failed 0s --keep-keys 0s";
+    let daemon = site.fixture(daemon).spawn();
+    daemon.prints("purged").await;
+    daemon.signal("TERM");
+    assert_eq!(daemon.finish().await.ok()["calls"], 1);
 }

@@ -8,6 +8,7 @@ use crate::support::Store;
 on_both_stores!(
     a_run_is_started_signalled_and_shown_without_its_data,
     mistakes_are_refused,
+    a_long_result_is_revealed_whole,
     killed_workers_repeat_only_the_step_under_way,
     changed_code_is_found_before_and_after_a_deploy,
     the_environment_chooses_the_namespace,
@@ -54,6 +55,15 @@ async fn a_run_is_started_signalled_and_shown_without_its_data(store: Store) {
     }
     shown.iter().for_each(|output| assert!(!output.mentions("secret"), "{output:#?}"));
     run(&site, &format!("{history} --reveal")).await.says("secret-gate").says("secret-answer");
+}
+
+async fn a_long_result_is_revealed_whole(store: Store) {
+    let site = Site::migrated(store).await;
+    let (id, text) = (start(&site, &[]).await, "x".repeat(70_000));
+    let signal = site.fixture(&format!("workflow signal {id} flow.answer"));
+    signal.value(json!({ "text": text })).run().await.exits(0);
+    run(&site, "worker run --until-idle").await.exits(0);
+    run(&site, &format!("workflow history {id} --reveal")).await.exits(0).says(&text);
 }
 
 async fn mistakes_are_refused(store: Store) {

@@ -270,6 +270,8 @@ async fn a_schedule_is_overdue_blocked_paused_or_orphaned(store: Store) {
     execute(&app, &rename("doctor.old")).await;
     let findings = found(&app, Check::Schedules).await;
     assert_one(&findings[..1], Severity::Problem, "of type `doctor.old` has not ended");
+    assert_eq!(findings[0].subject.as_deref(), Some("doctor.hourly"));
+    assert_eq!(findings[0].operations.len(), 1);
     execute(&app, &rename("doctor.hourly")).await;
     app.run_worker().await.unwrap();
     app.set_time(app.now() - minutes(30));

@@ -55,8 +55,7 @@ pub(super) async fn trigger(session: &Session, app: App, name: &str, timing: &Ti
     let it = Signals::listen().await?.supervise(scheduler.trigger(name)).await?;
     let unanswered = it.occurrence.as_ref().is_some_and(|it| it.accepted_at.is_none());
     let failed = unanswered || !matches!(it.reason, SlotReason::Ran | SlotReason::Unfinished);
-    session.output.report(if failed { "failed" } else { "ok" }, &it, || &it.sentence);
-    Ok(failed.into())
+    session.output.verdict(failed, &it, || &it.sentence)
 }
 
 pub(super) async fn backfill(session: &Session, app: App, settings: Backfill) -> Exit {
@@ -78,7 +77,7 @@ pub(super) async fn backfill(session: &Session, app: App, settings: Backfill) ->
     let done = done.await?;
 
     let failed = done.failed + done.remaining > 0;
-    session.output.report(if failed { "failed" } else { "ok" }, Body { dry_run, done: &done }, || {
+    session.output.verdict(failed, Body { dry_run, done: &done }, || {
         let heading = match (done.first_at.map(seconds).zip(done.last_at.map(seconds)), dry_run) {
             (None, _) => "No slot in that range is left to run.".into(),
             (Some(_), _) if done.remaining > 0 => "Stopped. The same command carries on.".into(),
@@ -90,8 +89,7 @@ pub(super) async fn backfill(session: &Session, app: App, settings: Backfill) ->
             "{heading}\nslots: {slots}\nalready_ran: {already_ran}\npurged: {purged}\n\
              backfilled: {backfilled}\ntaken_over: {taken_over}\nfailed: {failed}\nremaining: {remaining}"
         )
-    });
-    Ok(failed.into())
+    })
 }
 
 pub(super) async fn repair(session: &Session, app: App, name: Option<&str>) -> Exit {

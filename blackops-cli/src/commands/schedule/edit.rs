@@ -1,14 +1,14 @@
 //! `schedule create`, `change` and `delete`.
 
 use blackops_core::app::App;
-use blackops_core::scheduler::ScheduleEdit;
+use blackops_core::scheduler::{ScheduleEdit, by_name};
 use clap::{ArgGroup, Args};
 use serde_json::json;
 
 use super::Session;
-use crate::commands::operation::read_value;
 use crate::failure::Exit;
 use crate::output::{cell, seconds};
+use crate::value::read_value;
 
 #[derive(Args)]
 pub(crate) struct Create {
@@ -48,8 +48,7 @@ pub(crate) struct Change {
 
 pub(super) async fn create(session: &Session, app: App, it: Create) -> Exit {
     let value = it.value.map(read_value).transpose()?;
-    let create =
-        session.connect(app).await?.create_schedule_named(&it.name, it.cron, value.as_deref())?;
+    let create = by_name::create(session.connect(app).await?, &it.name, it.cron, value.as_deref())?;
     let create = if it.replace { create.or_replace() } else { create };
     report(session, "Stored", &create.timezone(it.timezone).await?)
 }
@@ -57,13 +56,12 @@ pub(super) async fn create(session: &Session, app: App, it: Create) -> Exit {
 pub(super) async fn change(session: &Session, app: App, it: Change) -> Exit {
     let value = it.value.map(read_value).transpose()?;
     let runtime = session.connect(app).await?;
-    let edit =
-        runtime.change_schedule_named(&it.name, it.cron, it.timezone, value.as_deref()).await?;
+    let edit = by_name::change(runtime, &it.name, it.cron, it.timezone, value.as_deref()).await?;
     report(session, "Changed", &edit)
 }
 
 pub(super) async fn delete(session: &Session, app: App, name: &str) -> Exit {
-    session.connect(app).await?.forget_schedule(name).await?;
+    by_name::delete(session.connect(app).await?, name).await?;
     session.output.ok(json!({ "name": name }), || format!("Deleted {name}."))
 }
 

@@ -104,9 +104,8 @@ pub(super) async fn run(session: &Session, app: App, command: Schedule) -> Exit 
 async fn once(session: &Session, app: App, timing: &TimingArgs) -> Exit {
     let scheduler = scheduler(session, app, timing).await?;
     let report = Signals::listen().await?.supervise(scheduler.run_once()).await?;
-    let status = if report.failed == 0 { "ok" } else { "failed" };
-    session.output.report(status, report, || counts("Scheduled operation run completed.", &report));
-    Ok(u8::from(report.failed > 0))
+    let text = || counts("Scheduled operation run completed.", &report);
+    session.output.verdict(report.failed > 0, report, text)
 }
 
 async fn scheduler(session: &Session, app: App, timing: &TimingArgs) -> Result<Scheduler, Failure> {

@@ -5,7 +5,7 @@ use blackops_core::rules::lifecycle::State;
 use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 
-use super::operation::newest;
+use super::operation::{newest, the_last};
 use crate::console::parts::text::{between, relative, words};
 use crate::console::parts::waterfall::{Scale, track};
 use crate::console::parts::{badge, card, empty, or_dash, precise_moment, tone};
@@ -47,9 +47,10 @@ fn attempts(timeline: &[JournalEntry]) -> Vec<Attempt<'_>> {
     attempts
 }
 
-pub(super) fn show(visit: &Visit, it: &Inspection, workflow: bool) -> Markup {
+pub(super) fn show(visit: &Visit, it: &Inspection, earlier: usize, workflow: bool) -> Markup {
     let all = attempts(&it.timeline);
-    let (attempts, note) = newest(&all);
+    let (attempts, count) = (newest(&all), earlier + all.len());
+    let note = the_last(attempts.len(), count);
     let title = if workflow { "Turns on a worker" } else { "Attempts" };
     let (Some(first), Some(last)) = (attempts.first(), attempts.last()) else {
         let text = if it.state.has_ended() {
@@ -75,7 +76,7 @@ pub(super) fn show(visit: &Visit, it: &Inspection, workflow: bool) -> Markup {
                 th.num scope="col" { "Waited" } th.num scope="col" { "Ran" } (scale.heading())
             } }
             tbody {
-                @for (turn, attempt) in (all.len() - attempts.len() + 1..).zip(attempts) {
+                @for (turn, attempt) in (count - attempts.len() + 1..).zip(attempts) {
                     @let (started_at, result) = (attempt.start.occurred_at, attempt.result());
                     tr {
                         td.muted { @if workflow { (turn) } @else { (or_dash(attempt.start.attempt)) } }

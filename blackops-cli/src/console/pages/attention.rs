@@ -1,6 +1,6 @@
 //! What someone should look at, each with a link to where they can act.
 
-use blackops_core::doctor::{Finding, Severity, unattended_since};
+use blackops_core::doctor::{Finding, Severity, schedule_trouble, unattended_since, unstaffed};
 use blackops_core::error::Fallible;
 use blackops_core::operator::DeadLetters;
 use blackops_core::rules::lifecycle::State;
@@ -30,7 +30,7 @@ pub(super) struct Facts {
 impl Facts {
     pub(super) async fn read(visit: &Visit) -> Fallible<Self> {
         let (staffing, schedules, parked) =
-            tokio::join!(visit.runtime().check_workers(), visit.schedules(), visit.parked_type());
+            tokio::join!(unstaffed(visit.runtime()), visit.schedules(), visit.parked_type());
         Ok(Self { staffing: staffing?, schedules, parked })
     }
 }
@@ -48,6 +48,15 @@ struct Concerns(Vec<Concern>);
 impl Concerns {
     fn note(&mut self, urgent: bool, link: impl Into<String>, text: String) {
         self.0.push(Concern { urgent, text, link: link.into() });
+    }
+
+    /// What `doctor` says, as a sentence.
+    fn found(&mut self, link: String, finding: &Finding) {
+        let mut text = format!("{}.", finding.message);
+        if let Some(first) = text.get_mut(..1) {
+            first.make_ascii_uppercase();
+        }
+        self.note(finding.severity == Severity::Problem, link, text);
     }
 
     fn schedules(&mut self, visit: &Visit, read: &Counted<Vec<ScheduleSummary>>) {
@@ -69,30 +78,29 @@ impl Concerns {
             self.note(true, "schedules", text);
         }
         for it in schedules {
-            let (urgent, text) = match (it.status, it.last.as_ref().map(|last| last.state)) {
-                (ScheduleStatus::CursorAhead, _) => (true, "has its cursor in the future".into()),
-                (ScheduleStatus::Paused, _) => (false, "is paused".into()),
-                (ScheduleStatus::Blocked, _) => {
-                    (false, "is held up by an operation that has not ended".into())
-                }
-                (_, Some(state @ (State::Failed | State::DeadLettered | State::Rejected))) => {
-                    (true, format!("ended as {} on its last run", words(state)))
-                }
-                _ => continue,
-            };
-            self.note(
-                urgent,
-                format!("schedules/{}", it.name),
-                format!("The schedule `{}` {text}.", it.name),
-            );
+            let target = format!("schedules/{}", it.name);
+            if let Some(finding) =
+                schedule_trouble(it).filter(|_| it.status != ScheduleStatus::Overdue)
+            {
+                self.found(target, &finding);
+            } else if let Some(state @ (State::Failed | State::DeadLettered | State::Rejected)) =
+                it.last.as_ref().map(|last| last.state).filter(|_| it.paused_at.is_none())
+            {
+                let text = format!(
+                    "The schedule `{}` ended as {} on its last run.",
+                    it.name,
+                    words(state)
+                );
+                self.note(true, target, text);
+            }
         }
     }
 
     fn queues(&mut self, visit: &Visit, queues: &Queues, staffing: &[(String, Finding)]) {
         let problems = || staffing.iter().filter(|(_, it)| it.severity == Severity::Problem);
-        for (_, Finding { subject, message, .. }) in problems() {
-            let target = link("operations", &[("type", subject.as_deref().unwrap_or_default())]);
-            self.note(true, target, format!("{message}."));
+        for (_, finding) in problems() {
+            let operation_type = finding.subject.as_deref().unwrap_or_default();
+            self.found(link("operations", &[("type", operation_type)]), finding);
         }
         for queue in &queues.all {
             let name = &queue.name;

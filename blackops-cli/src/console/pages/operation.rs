@@ -26,11 +26,8 @@ pub(super) const MOST_LINES: usize = 200;
 pub(crate) async fn show(visit: Visit, Path(id): Path<String>) -> Answer<Response> {
     let id: OperationId = id.parse()?;
     let call = id.to_string().parse()?;
-    let found = match visit.reveals() {
-        true => visit.runtime().inspect(id).await,
-        false => visit.runtime().inspect_blank(id).await,
-    };
-    match found {
+    // One more than is shown, because an attempt's wait begins at the end of the one before.
+    match visit.view().inspect(id, visit.reveals(), MOST_LINES as u32 + 1).await {
         // Ids look alike, and whoever pastes one need not know what it names.
         Err(RuntimeError::NotFound(_)) if visit.runtime().stored_call(call).await.is_ok() => {
             Ok(visit.location.redirect(&format!("services/{call}")).into_response())
@@ -39,9 +36,10 @@ pub(crate) async fn show(visit: Visit, Path(id): Path<String>) -> Answer<Respons
     }
 }
 
-async fn page(visit: Visit, it: Inspection) -> Answer {
+/// `earlier` counts the attempts that were not read.
+async fn page(visit: Visit, (it, earlier): (Inspection, u32)) -> Answer {
     let (runtime, id) = (visit.runtime(), it.id);
-    let family = runtime.tree(id).await?;
+    let family = visit.view().tree(id).await?;
     // A slot that has only been claimed has no operation on record yet.
     let own = family.operation(id);
     let call =
@@ -75,10 +73,10 @@ async fn page(visit: Visit, it: Inspection) -> Answer {
             ("Retried as", retried_as.map(operation_link)),
         ]))
         (tree::show(&visit, &family, id.into()))
-        (attempts::show(&visit, &it, workflow))
-        (data(&visit, &it))
+        (attempts::show(&visit, &it, earlier as usize, workflow))
+        (data(&visit, &it, earlier > 0))
         @if let Some((records, earlier)) = &records { (history::show(&visit, records, *earlier)) }
-        (journal(&it))
+        (journal(&it, earlier > 0))
     };
     let can_retry = matches!(it.state, State::Failed | State::DeadLettered | State::Cancelled)
         && (it.strategy == Strategy::Deferred || it.schedule.is_some());
@@ -137,20 +135,22 @@ fn signal(visit: &Visit, it: &Inspection) -> Markup {
     }
 }
 
-/// Says so if `newest` has left some of `all` out.
-pub(super) fn newest<T>(all: &[T]) -> (&[T], Markup) {
-    let shown = &all[all.len().saturating_sub(MOST_LINES)..];
-    (shown, the_last(shown.len(), all.len()))
+pub(super) fn newest<T>(all: &[T]) -> &[T] {
+    &all[all.len().saturating_sub(MOST_LINES)..]
+}
+
+fn cut_note(is_cut: bool) -> Markup {
+    html! { @if is_cut { "only the latest" } }
 }
 
 pub(super) fn the_last(shown: usize, all: usize) -> Markup {
     html! { @if shown < all { "the last " (shown) " of " (all) } }
 }
 
-fn journal(it: &Inspection) -> Markup {
-    let (entries, note) = newest(&it.timeline);
+fn journal(it: &Inspection, is_cut: bool) -> Markup {
+    let note = cut_note(is_cut || it.timeline.len() > MOST_LINES);
     let rows = html! {
-        @for entry in entries {
+        @for entry in newest(&it.timeline) {
             tr {
                 td { (precise_moment(entry.occurred_at)) }
                 td { code { (entry.event) } }
@@ -173,15 +173,15 @@ fn journal(it: &Inspection) -> Markup {
     )
 }
 
-fn data(visit: &Visit, it: &Inspection) -> Markup {
+fn data(visit: &Visit, it: &Inspection, is_cut: bool) -> Markup {
     let data = it.reveal();
-    let (errors, note) = newest(&data.errors);
+    let note = cut_note(is_cut || data.errors.len() > MOST_LINES);
     let body = html! {
         dl.data {
             @for (name, text) in [("Value", &data.value), ("Outcome", &data.outcome)] {
                 @if let Some(text) = text { dt { (name) } dd { (private(visit, text)) } }
             }
-            @for (attempt, text) in errors.iter().rev() {
+            @for (attempt, text) in newest(&data.errors).iter().rev() {
                 dt { @if *attempt == 0 { "Error before acceptance" } @else { "Error in attempt " (attempt) } }
                 dd { (private(visit, text)) }
             }

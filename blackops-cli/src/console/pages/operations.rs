@@ -6,25 +6,12 @@ use blackops_core::rules::lifecycle::State;
 use blackops_core::word::Word;
 use maud::{Markup, html};
 
-use crate::commands::operator::parse_state;
+use crate::commands::operator::{STATES, parse_state};
 use crate::console::page::{Answer, Page};
 use crate::console::parts::listing::{PAGE, results, search, took};
 use crate::console::parts::text::words;
 use crate::console::parts::{prose, tabs};
 use crate::console::visit::Visit;
-
-const STATES: [State; 10] = [
-    State::Accepted,
-    State::Running,
-    State::RetryScheduled,
-    State::Waiting,
-    State::Parked,
-    State::Completed,
-    State::Failed,
-    State::DeadLettered,
-    State::Rejected,
-    State::Cancelled,
-];
 
 /// In place of a state: the three that the overview counts as failed.
 const UNSUCCESSFUL: &str = "unsuccessful";

@@ -15,9 +15,9 @@ use crate::console::visit::Visit;
 const ROWS: usize = 6;
 
 pub(crate) async fn show(visit: Visit) -> Answer {
-    let runtime = visit.runtime();
+    let (runtime, view) = (visit.runtime(), visit.view());
     let (activity, backlog, queues, dead_letters, workers, concerns) = tokio::try_join!(
-        runtime.activity(visit.period(), None),
+        view.activity(visit.period(), None),
         async { Ok(visit.backlog(None).await) },
         Queues::read(&visit),
         async { Ok(visit.dead_letters().await) },

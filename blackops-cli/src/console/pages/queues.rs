@@ -104,13 +104,13 @@ pub(crate) async fn list(visit: Visit) -> Answer {
 }
 
 pub(crate) async fn show(visit: Visit, Path(name): Path<String>) -> Answer {
-    let runtime = visit.runtime();
+    let (runtime, view) = (visit.runtime(), visit.view());
     let missing = || Problem::not_found("Nothing has ever been enqueued in a queue of that name.");
     // Checked first, so that only real names get a count that is remembered.
     runtime.queues_uncounted().await?.iter().find(|it| it.name == name).ok_or_else(missing)?;
     let (queues, activity, backlog, events) = tokio::try_join!(
         Queues::read(&visit),
-        runtime.activity(visit.period(), Some(name.clone())),
+        view.activity(visit.period(), Some(name.clone())),
         async { Ok(visit.backlog(Some(&name)).await) },
         runtime.queue_history(&name, 20),
     )?;

@@ -36,9 +36,9 @@ pub(crate) async fn list(visit: Visit) -> Answer {
     let status = visit.get("status").map(parse_status).transpose()?;
     let before = visit.get("before").map(str::parse).transpose()?;
     let filter = CallFilter::new().status(status).before(before);
-    let runtime = visit.runtime();
+    let (runtime, view) = (visit.runtime(), visit.view());
     let (catalog, found) =
-        tokio::try_join!(runtime.service_catalog(), runtime.browse_calls(filter, PAGE, PATIENCE))?;
+        tokio::try_join!(runtime.service_catalog(), view.browse_calls(filter, PAGE, PATIENCE))?;
 
     let entries = html! {
         @for entry in &catalog {
@@ -89,7 +89,7 @@ pub(crate) async fn list(visit: Visit) -> Answer {
 pub(crate) async fn show(visit: Visit, Path(id): Path<String>) -> Answer {
     let (runtime, id) = (visit.runtime(), id.parse()?);
     let call = runtime.stored_call(id).await?;
-    let family = runtime.tree_of_call(&call).await?;
+    let family = visit.view().tree_of_call(&call).await?;
     // The other side's operations cannot be seen from here.
     let operation =
         |id| if family.operation(id).is_some() { operation_link(id) } else { short_id(id) };

@@ -19,7 +19,7 @@ pub(crate) async fn search(visit: &Visit, filter: Filter) -> Answer<Listing<List
     let filter = filter.before(visit.get("before").map(str::parse).transpose()?);
     let filter = visit.get("type").into_iter().fold(filter, Filter::operation_type);
     let filter = visit.get("queue").into_iter().fold(filter, Filter::queue);
-    Ok(visit.runtime().browse(filter, PAGE, PATIENCE).await?)
+    Ok(visit.view().browse(filter, PAGE, PATIENCE).await?)
 }
 
 pub(crate) fn name(operation: &Listed) -> Markup {

@@ -43,9 +43,13 @@ pub(super) fn badge(state: impl Display) -> Markup {
 
 /// A sentence in which backticks mark names and commands.
 pub(super) fn prose(text: &str) -> Markup {
+    with_code(text, |plain| html! { (plain) })
+}
+
+fn with_code(text: &str, plain: impl Fn(&str) -> Markup) -> Markup {
     html! {
         @for (index, piece) in text.split('`').enumerate() {
-            @if index % 2 == 1 { code { (piece) } } @else { (piece) }
+            @if index % 2 == 1 { code { (piece) } } @else { (plain(piece)) }
         }
     }
 }
@@ -62,11 +66,7 @@ pub(super) fn statement(text: &str) -> Markup {
         let (before, after) = word.split_once(inner).unwrap_or_default();
         html! { (before) (shown) (after) }
     };
-    html! {
-        @for (index, piece) in text.split('`').enumerate() {
-            @if index % 2 == 1 { code { (piece) } } @else { @for it in piece.split_inclusive(' ') { (word(it)) } }
-        }
-    }
+    with_code(text, |plain| html! { @for it in plain.split_inclusive(' ') { (word(it)) } })
 }
 
 pub(super) fn ago(time: DateTime<Utc>, now: DateTime<Utc>) -> Markup {

@@ -15,7 +15,7 @@ pub(crate) struct Scale {
 }
 
 impl Scale {
-    pub(crate) fn percent(self, time: DateTime<Utc>) -> f64 {
+    fn percent(self, time: DateTime<Utc>) -> f64 {
         let length = (self.to - self.from).as_seconds_f64().max(1e-6);
         ((time - self.from).as_seconds_f64() / length * 100.0).clamp(0.0, 100.0)
     }
