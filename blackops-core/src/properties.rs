@@ -196,51 +196,12 @@ fn members(text: &str) -> bool {
 mod tests {
     use super::*;
 
-    const PIECES: &[&str] = &[
-        "0",
-        "1",
-        "9",
-        "60",
-        "4294967296",
-        "99999999999999999999",
-        " ",
-        "\t",
-        "\n",
-        "\0",
-        "\u{1b}",
-        "-",
-        "+",
-        ".",
-        ",",
-        ":",
-        "/",
-        "?",
-        "#",
-        "@",
-        "%",
-        "%00",
-        "&",
-        "=",
-        "*",
-        "\\",
-        "\"",
-        "[",
-        "]",
-        "{",
-        "}",
-        "a",
-        "M",
-        "Z",
-        "é",
-        "İ",
-        "０",
-        "−",
-        "🦀",
-        "\u{feff}",
-    ];
+    const PIECES: &str = "0|1|9|60|4294967296|99999999999999999999| |\t|\n|\0|\u{1b}|-|+|.|,|:|/|?|#|@|%|\
+                          %00|&|=|*|\\|\"|[|]|{|}|a|M|Z|é|İ|０|−|🦀|\u{feff}";
 
     fn mutated(seeds: &[&str], random: &mut fastrand::Rng) -> String {
         let chars = |text: &str| text.chars().collect::<Vec<_>>();
+        let pieces: Vec<_> = PIECES.split('|').collect();
         let mut text = chars(seeds[random.usize(..seeds.len())]);
         for _ in 0..random.usize(1..=3) {
             let at = random.usize(..=text.len());
@@ -250,7 +211,7 @@ mod tests {
                 0 => Vec::new(),
                 1 => other[random.usize(..other.len())..].to_vec(),
                 2 => text[at..end].repeat(random.usize(..200)),
-                _ => chars(PIECES[random.usize(..PIECES.len())]),
+                _ => chars(pieces[random.usize(..pieces.len())]),
             };
             text.splice(at..end, new);
         }

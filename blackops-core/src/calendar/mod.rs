@@ -4,10 +4,14 @@ mod english;
 mod expression;
 mod field;
 #[cfg(feature = "runtime")]
+mod offsets;
+#[cfg(feature = "runtime")]
 mod slots;
 mod zone;
 
 pub use expression::Cron;
-#[cfg(feature = "runtime")]
-pub use slots::{Calendar, ZONE_DATA_VERSION, floor_to_minute, local_in};
 pub use zone::check_timezone;
+#[cfg(feature = "runtime")]
+pub use {offsets::ZONE_DATA_VERSION, slots::Calendar};
+#[cfg(feature = "runtime")]
+pub(crate) use {offsets::local_in, slots::floor_to_minute};

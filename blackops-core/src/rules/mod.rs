@@ -6,4 +6,5 @@ pub mod lifecycle;
 pub mod limit;
 pub mod policy;
 pub mod retry;
+pub(crate) mod skip;
 pub mod tally;

@@ -20,8 +20,8 @@ use crate::rules::policy::Turn;
 use crate::runner::Runner;
 use crate::runtime::Runtime;
 use crate::store::leases::Member;
-use crate::store::occurrences::Pending;
 use crate::store::operations::{Due, NewOperation};
+use crate::store::pending::Pending;
 use crate::store::settle::Settlement;
 
 /// How long a provider and a policy have to answer.

@@ -1,6 +1,6 @@
 //! Running past slots that never ran.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use chrono::{DateTime, TimeDelta, Utc};
@@ -128,7 +128,7 @@ impl Backfill {
             done.already_ran += (slots.len() - claims.len()) as u64;
             done.backfilled += claims.len() as u64;
             done.taken_over += claims.iter().filter(|it| it.took_over.is_some()).count() as u64;
-            let ids: Vec<_> = claims.iter().map(|claim| Some(claim.id)).collect();
+            let ids: HashSet<_> = claims.iter().map(|claim| Some(claim.id)).collect();
             let scope = Scope::Claims(claims);
             run(runtime.clone(), timing, stop.clone(), scope, Tally::default(), None).await?;
 

@@ -3,33 +3,23 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use tokio::sync::oneshot;
 
-use super::evaluate::{evaluate, initial_cursor, lines};
+use super::evaluate::{evaluate, lines};
 use super::plan::Plan;
 use super::run::{Scope, run};
-use super::tick::{SkipReason, Tally};
+use super::tick::Tally;
 use super::{Explanation, Scheduler};
 use crate::calendar::floor_to_minute;
 use crate::context::SlotSource;
 use crate::engine;
 use crate::error::{Fallible, RuntimeError};
-use crate::rules::evaluation::MAX_MISFIRES;
+use crate::rules::evaluation::{Allowance, initial_cursor};
+use crate::rules::skip::SkipCategory;
 use crate::runtime::Runtime;
-use crate::store::occurrences::{Pending, Skip};
+use crate::store::occurrences::Skip;
+use crate::store::pending::Pending;
 use crate::task::{Task, Timing};
 
 impl Runtime {
-    /// Runs `work` for the schedule `name` on the engine's thread.
-    pub(super) async fn on_schedule<T: Send + 'static, F>(
-        &self,
-        name: &str,
-        work: impl FnOnce(Self, String) -> F,
-    ) -> Fallible<T>
-    where
-        F: Future<Output = Fallible<T>> + Send + 'static,
-    {
-        engine::run(work(self.clone(), name.into())).await
-    }
-
     /// Keeps a schedule's slots from running, in every process. They are recorded as
     /// `skipped_paused`. Gives `false` if it was paused already.
     ///
@@ -59,7 +49,7 @@ impl Runtime {
     /// If there is no such schedule, or the database fails.
     pub async fn resume_schedule(&self, name: &str) -> Result<bool, RuntimeError> {
         self.on_schedule(name, |runtime, name| async move {
-            let (mut batch, mut allowance) = (Vec::new(), MAX_MISFIRES);
+            let (mut batch, mut allowance) = (Vec::new(), Allowance::RUN_TIME);
             loop {
                 let mut tx = runtime.store().write().await?;
                 let (plan, cursor) = Plan::lock(runtime.registry(), &mut tx, &name).await?;
@@ -91,16 +81,16 @@ impl Runtime {
     ///
     /// If there is no such schedule, or the database fails.
     pub async fn trigger_schedule(&self, name: &str) -> Result<Explanation, RuntimeError> {
-        let (runtime, owned, (dispatched, told)) =
-            (self.clone(), name.to_owned(), oneshot::channel());
         let (at, claims) = self.on_schedule(name, claim_now).await?;
-        let (scope, stop) = (Scope::Claims(claims), self.0.stop_triggers.child_token());
-        let work = run(runtime, Timing::DEFAULT, stop, scope, Tally::default(), Some(dispatched));
+        let (scope, stop) = (Scope::Claims(claims), self.0.stop_triggers.lock().child_token());
+        let (dispatched, told) = oneshot::channel();
+        let work =
+            run(self.clone(), Timing::DEFAULT, stop, scope, Tally::default(), Some(dispatched));
         let work = engine::spawn(self.0.triggers.track_future(work))?;
         if told.await.is_err() {
             engine::joined(work.await)?;
         }
-        self.explain_schedule(&owned, Some(at.into())).await
+        self.explain_schedule(name, Some(at.into())).await
     }
 }
 
@@ -131,7 +121,7 @@ async fn claim_now(runtime: Runtime, name: String) -> Fallible<(DateTime<Utc>, V
         if at != floor_to_minute(at) {
             let turn = plan.policy.turn(line, 0);
             let mut claims = Vec::from_iter(turn.map(|turn| plan.claim(at, source, turn, now)));
-            let skip = Skip { blocked_by, source, ..plan.skip(at, SkipReason::Overlap) };
+            let skip = Skip { blocked_by, source, ..plan.skip(at, SkipCategory::Overlap) };
             tx.claim_slots(&mut claims).await?;
             if !claims.is_empty() || turn.is_none() && !tx.skip(&[skip]).await?.is_empty() {
                 return tx.commit().await.map(|()| (at, claims));

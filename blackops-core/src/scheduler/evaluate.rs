@@ -3,26 +3,33 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 use tokio::time::Instant;
 
 use super::ScheduleReport;
-use super::plan::{Calendars, Plan, is_run_time};
-use super::tick::{SkipReason, Tally};
+use super::plan::{Calendars, Plan, declared_names, is_run_time};
+use super::tick::Tally;
+use crate::calendar::floor_to_minute;
+use crate::clock::timestamp;
 use crate::context::SlotSource;
 use crate::error::Fallible;
 use crate::id::OperationId;
-use crate::rules::evaluation::{self, MAX_MISFIRES};
+use crate::rules::evaluation::{Allowance, initial_cursor, latest_cursor};
 use crate::rules::lifecycle::State;
 use crate::rules::policy::{Line, Overlap};
+use crate::rules::skip::SkipCategory;
 use crate::runtime::Runtime;
 use crate::store::Tx;
 use crate::store::cursors::Cursor;
-use crate::store::occurrences::{Pending, Skip};
-use crate::word::Word;
+use crate::store::occurrences::Skip;
+use crate::store::operations::Values;
+use crate::store::pending::Pending;
 
 /// Keeps each transaction short after a long outage: on SQLite it blocks every other writer.
 const SLOTS_PER_TRANSACTION: usize = 20_000;
+
+/// A schedule with no more slots due than this is evaluated even in a transaction that is full.
+const FEW: usize = 8;
 
 /// How many run-time schedules one transaction takes. Replicas share out the rest.
 const DUE_PER_TRANSACTION: usize = 2500;
@@ -32,30 +39,16 @@ const DUE_PER_TRANSACTION: usize = 2500;
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(100);
 const MAX_LOOKS: u32 = 50;
 
-/// The most that one run-time schedule takes of the [`MAX_MISFIRES`] that they share.
-const MAX_RUN_TIME_MISFIRES: usize = 1000;
-
-/// The category of the last misfire on record, when more were missed after it.
-pub(super) const MISFIRE_THEN_GAP: &str = "misfire_then_gap";
-
-/// The category of a slot that came before a pause, but was evaluated only during it.
-pub(super) const BEFORE_PAUSE: &str = "before_pause";
-
-/// The cursor of a declared schedule that has none: a first evaluation considers its own minute only.
-pub(super) fn initial_cursor(minute: DateTime<Utc>) -> DateTime<Utc> {
-    minute - TimeDelta::seconds(1)
-}
-
 /// A schedule whose cursor is behind the run's minute.
 pub(super) struct Behind {
     pub plan: Plan,
-    /// How many more misfires this run may record, if it is declared.
-    allowance: usize,
+    /// Counts only if it is declared.
+    allowance: Allowance,
 }
 
 impl From<Plan> for Behind {
     fn from(plan: Plan) -> Self {
-        Self { plan, allowance: MAX_MISFIRES }
+        Self { plan, allowance: Allowance::DECLARED }
     }
 }
 
@@ -66,7 +59,7 @@ pub(super) struct Evaluator {
     minute: DateTime<Utc>,
     declared: Vec<Behind>,
     /// Schedules that are to be left alone for now, each with its plan if it is declared and behind.
-    held: HashMap<String, Option<Plan>>,
+    held: HashMap<String, Option<Behind>>,
     /// Run-time schedules may be due.
     more_due: bool,
     /// When to look again for run-time schedules that were locked.
@@ -74,17 +67,15 @@ pub(super) struct Evaluator {
     looks: u32,
     /// How many run-time schedules the next transaction locks.
     lock_limit: usize,
-    /// How many more misfires of run-time schedules this run may record.
-    allowance: usize,
+    allowance: Allowance,
     types: Vec<&'static str>,
     calendars: Calendars,
 }
 
 impl Evaluator {
     pub(super) fn new(runtime: Runtime, tally: Tally) -> Self {
-        let (minute, declared, held, more_due, look_again_at, looks, calendars) =
+        let (minute, declared, held, more_due, look_again_at, looks, types, calendars) =
             Default::default();
-        let types = runtime.registry().schedulable();
         Self {
             runtime,
             tally,
@@ -95,26 +86,67 @@ impl Evaluator {
             look_again_at,
             looks,
             lock_limit: DUE_PER_TRANSACTION,
-            allowance: MAX_MISFIRES,
+            allowance: Allowance::RUN_TIME,
             types,
             calendars,
         }
     }
 
-    /// `held` are not evaluated until they are released.
-    pub(super) fn begin(&mut self, minute: DateTime<Utc>, behind: Vec<Plan>, held: Vec<String>) {
-        (self.minute, self.more_due) = (minute, !self.types.is_empty());
-        self.held = held.into_iter().map(|name| (name, None)).collect();
-        for plan in behind {
-            match self.held.get_mut(&plan.name) {
-                Some(place) => *place = Some(plan),
-                None => self.declared.push(plan.into()),
+    /// Finds the schedules that are behind, and fails those whose cursors are in the future.
+    pub(super) async fn begin(
+        &mut self,
+        tx: &mut Tx<'_>,
+        report: &mut ScheduleReport,
+    ) -> Fallible<()> {
+        let registry = self.runtime.registry();
+        (self.minute, self.types) = (floor_to_minute(tx.now()), registry.schedulable());
+        self.more_due = !self.types.is_empty();
+        let latest = latest_cursor(self.minute);
+        let cursors = tx.cursors(&declared_names(registry), Values::Without).await?;
+        let ahead = tx.cursors_after(&self.types, latest).await?;
+
+        let mut failed = ahead.len() as u64;
+        if let Some(first) = ahead.first() {
+            tracing::error!(
+                target: "blackops",
+                "{failed} run-time schedules, such as `{first}`, cannot run: their cursors are in \
+                 the future; if the clock is right now, run `blackops schedule repair --all`"
+            );
+        }
+        for (schedule, entry) in registry.schedules() {
+            report.evaluated += 1;
+            match cursors.get(schedule.name).map(|cursor| cursor.at) {
+                Some(cursor) if cursor > latest => {
+                    tracing::error!(
+                        target: "blackops",
+                        "the schedule `{0}` cannot run: its cursor is in the future, at {1}; if \
+                         the clock is right now, run `blackops schedule repair {0}`",
+                        schedule.name, timestamp(cursor)
+                    );
+                    failed += 1;
+                }
+                Some(cursor) if cursor >= self.minute => {}
+                _ => self.declared.push(Plan::declared(schedule, entry)?.into()),
+            }
+        }
+        report.failed += failed;
+        self.tally.failed(failed);
+        Ok(())
+    }
+
+    /// Leaves these schedules alone until each is released.
+    pub(super) fn hold(&mut self, names: impl Iterator<Item = String>) {
+        self.held = names.map(|name| (name, None)).collect();
+        for behind in std::mem::take(&mut self.declared) {
+            match self.held.get_mut(&behind.plan.name) {
+                Some(place) => *place = Some(behind),
+                None => self.declared.push(behind),
             }
         }
     }
 
     pub(super) fn release(&mut self, name: &str) {
-        self.declared.extend(self.held.remove(name).flatten().map(Behind::from));
+        self.declared.extend(self.held.remove(name).flatten());
         self.more_due |= is_run_time(name);
     }
 
@@ -172,9 +204,8 @@ impl Evaluator {
         }
         for same in done.skipped.chunk_by(PartialEq::eq) {
             let ((name, category), count) = (&same[0], same.len() as u64);
-            let reason = SkipReason::from_word(category).unwrap_or(SkipReason::Misfire);
-            self.tally.skipped(name, reason, count);
-            match reason.state() {
+            self.tally.skipped(name, category.reason(), count);
+            match category.state() {
                 State::SkippedMisfire => report.skipped_misfire += count,
                 State::SkippedOverlap => report.skipped_overlap += count,
                 _ => {}
@@ -194,8 +225,7 @@ impl Evaluator {
         let (mut batch, mut cursors) = (Vec::new(), HashMap::new());
         for mut cursor in due {
             let Some(terms) = cursor.terms.take() else { continue };
-            let entry = self.runtime.registry().find(&terms.operation_type)?;
-            match Plan::made(&cursor.name, &terms, entry, &mut self.calendars) {
+            match Plan::stored(self.runtime.registry(), &cursor.name, &terms, &mut self.calendars) {
                 Ok(plan) => batch.push(plan.into()),
                 // A newer binary may have stored a zone that this one does not have.
                 Err(error) => {
@@ -214,63 +244,9 @@ impl Evaluator {
 pub(super) struct Evaluated {
     claims: Vec<Pending>,
     /// The schedule and category of each skip.
-    skipped: Vec<(String, String)>,
+    skipped: Vec<(String, SkipCategory)>,
     /// The schedules that need another transaction.
     pub unfinished: HashSet<String>,
-}
-
-impl Plan {
-    pub(super) fn skip(&self, slot: DateTime<Utc>, reason: SkipReason) -> Skip<'_> {
-        Skip {
-            schedule: &self.name,
-            scheduled_at: slot,
-            state: reason.state(),
-            category: reason.word(),
-            source: SlotSource::Slot,
-            blocked_by: None,
-        }
-    }
-
-    /// Considers the slots after `cursor`, with `allowance` misfires left to the run.
-    /// Gives those that do not run whatever is under way, and leaves the others in the step.
-    pub(super) fn sort_out(
-        &self,
-        cursor: &Cursor,
-        minute: DateTime<Utc>,
-        now: DateTime<Utc>,
-        batch: usize,
-        allowance: usize,
-    ) -> (evaluation::Step, Vec<Skip<'_>>) {
-        let (batch, allowance) = match self.is_declared() {
-            true => (batch, allowance),
-            // Each gets one at least, to mark the gap.
-            false => (usize::MAX, allowance.clamp(1, MAX_RUN_TIME_MISFIRES)),
-        };
-        let keep = self.policy.catch_up as usize + 1;
-        let mut step = evaluation::step(&self.calendar, cursor.at, minute, keep, batch, allowance);
-
-        let missed = |slot| match cursor.pauses(slot) {
-            true => self.skip(slot, SkipReason::Paused),
-            false => self.skip(slot, SkipReason::Misfire),
-        };
-        let mut skips: Vec<_> = step.misfires.iter().copied().map(missed).collect();
-        if let Some(last) =
-            skips.last_mut().filter(|it| step.gap_follows && it.state == State::SkippedMisfire)
-        {
-            last.category = MISFIRE_THEN_GAP;
-        }
-        step.candidates.retain(|&slot| {
-            let late = self.policy.max_lateness.is_some_and(|limit| slot + limit < now);
-            let skip = match cursor.paused_at {
-                Some(_) if cursor.pauses(slot) => Some(self.skip(slot, SkipReason::Paused)),
-                Some(_) => Some(Skip { category: BEFORE_PAUSE, ..missed(slot) }),
-                None => late.then(|| self.skip(slot, SkipReason::Late)),
-            };
-            skips.extend(skip);
-            skip.is_none()
-        });
-        (step, skips)
-    }
 }
 
 /// Evaluates `batch`, whose cursors the transaction has locked. Its run-time schedules take their
@@ -280,7 +256,7 @@ pub(super) async fn evaluate(
     minute: DateTime<Utc>,
     batch: &mut [Behind],
     cursors: &HashMap<String, Cursor>,
-    shared_allowance: &mut usize,
+    shared_allowance: &mut Allowance,
 ) -> Fallible<Evaluated> {
     let now = tx.now();
     let mut budget = SLOTS_PER_TRANSACTION;
@@ -289,20 +265,18 @@ pub(super) async fn evaluate(
     for Behind { plan, allowance } in batch {
         let plan = &*plan;
         let Some(cursor) = cursors.get(&plan.name) else { continue };
-        // Past the budget a schedule waits for the next transaction, unless it has missed little.
-        let missed_much = || plan.calendar.after(cursor.at).nth(8).is_some_and(|it| it <= minute);
+        let missed_much = || plan.calendar.after(cursor.at).nth(FEW).is_some_and(|it| it <= minute);
         if budget == 0 && missed_much() {
             unfinished.insert(plan.name.clone());
             continue;
         }
         let allowance = if plan.is_declared() { allowance } else { &mut *shared_allowance };
-        let (step, skipped) = plan.sort_out(cursor, minute, now, budget.max(9), *allowance);
+        let step = plan.position(cursor).step(minute, now, budget.max(FEW + 1), allowance);
         if step.cursor < minute {
             unfinished.insert(plan.name.clone());
         }
-        budget = budget.saturating_sub(skipped.len() + step.candidates.len().saturating_sub(1));
-        *allowance = allowance.saturating_sub(step.misfires.len());
-        skips.extend(skipped);
+        budget = budget.saturating_sub(step.skips.len() + step.candidates.len().saturating_sub(1));
+        skips.extend(step.skips.into_iter().map(|(slot, why)| plan.skip(slot, why)));
         if step.cursor > cursor.at || !plan.is_declared() {
             moves.push(plan.wake(step.cursor));
         }
@@ -317,7 +291,7 @@ pub(super) async fn evaluate(
         for (ahead, slot) in slots.into_iter().enumerate() {
             match plan.policy.turn(line, ahead) {
                 Some(turn) => claims.push(plan.claim(slot, SlotSource::Slot, turn, now)),
-                None => skips.push(Skip { blocked_by, ..plan.skip(slot, SkipReason::Overlap) }),
+                None => skips.push(Skip { blocked_by, ..plan.skip(slot, SkipCategory::Overlap) }),
             }
         }
     }

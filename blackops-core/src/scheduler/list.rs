@@ -1,13 +1,10 @@
 //! What operators ask about schedules.
 
-use std::collections::HashMap;
-
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
 
 use super::evaluate::lines;
-use super::plan::{Calendars, Plan, require_possible};
-use crate::calendar::Cron;
+use super::plan::{Calendars, Plan, declared_names, require_possible};
 use crate::clock;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
@@ -159,8 +156,7 @@ impl Runtime {
             let mut unreadable = Vec::new();
             for cursor in made {
                 let Some(terms) = &cursor.terms else { continue };
-                let entry = registry.find(&terms.operation_type)?;
-                match Plan::made(&cursor.name, terms, entry, &mut calendars) {
+                match Plan::stored(registry, &cursor.name, terms, &mut calendars) {
                     Ok(plan) => found.push((plan, Some(cursor))),
                     Err(_) => unreadable.push(cursor.name),
                 }
@@ -193,7 +189,7 @@ impl Runtime {
     ///
     /// If the database fails.
     pub async fn orphaned_schedules(&self) -> Result<Vec<OrphanedSchedule>, RuntimeError> {
-        let declared: Vec<_> = self.registry().schedules().iter().map(|(it, _)| it.name).collect();
+        let declared = declared_names(self.registry());
         let types = self.registry().schedulable();
         let orphans = self.store().run(|store| async move {
             let mut tx = store.read().await?;
@@ -244,15 +240,11 @@ async fn declared(runtime: &Runtime, tx: &mut Tx<'_>, after: &str) -> Fallible<V
     let mut schedules = runtime.registry().schedules();
     schedules.retain(|(schedule, _)| schedule.name > after);
     let names: Vec<_> = schedules.iter().map(|(schedule, _)| schedule.name).collect();
-    let mut cursors: HashMap<_, _> = tx.cursors(&names, Values::Without).await?;
+    let mut cursors = tx.cursors(&names, Values::Without).await?;
     schedules
         .into_iter()
         .map(|(it, entry)| Ok((Plan::declared(it, entry)?, cursors.remove(it.name))))
         .collect()
-}
-
-pub(super) fn describe(plan: &Plan) -> String {
-    plan.cron.parse::<Cron>().map(|cron| cron.describe()).unwrap_or_default()
 }
 
 async fn summarize(tx: &mut Tx<'_>, found: Vec<Found>) -> Fallible<Vec<ScheduleSummary>> {
@@ -287,7 +279,7 @@ async fn summarize(tx: &mut Tx<'_>, found: Vec<Found>) -> Fallible<Vec<ScheduleS
             operation_type: plan.entry.definition.name.into(),
             strategy: plan.entry.definition.strategy,
             declared: plan.is_declared(),
-            description: describe(&plan),
+            description: plan.describe(),
             name: plan.name,
             cron: plan.cron,
             timezone: plan.timezone,

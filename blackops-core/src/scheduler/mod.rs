@@ -2,10 +2,13 @@
 
 mod admission;
 mod backfill;
+pub mod by_name;
 mod control;
+mod edit;
 mod evaluate;
 mod every_minute;
 mod explain;
+mod fate;
 mod list;
 mod plan;
 mod repair;
@@ -20,16 +23,20 @@ use std::time::Duration;
 use serde::Serialize;
 
 pub use self::backfill::{Backfill, Backfilled};
+pub use self::edit::ScheduleEdit;
 pub use self::explain::{Explanation, SlotReason};
 pub(crate) use self::list::OVERDUE_AFTER;
 pub use self::list::{OrphanedSchedule, SchedulePage, ScheduleStatus, ScheduleSummary};
 pub use self::repair::Repair;
 use self::run::Scope;
-pub use self::run_time::{ChangeSchedule, CreateSchedule, DeleteSchedule, ScheduleEdit};
-pub use self::tick::{SkipReason, Skips, Tick};
+pub use self::run_time::{ChangeSchedule, CreateSchedule, DeleteSchedule};
+pub use self::tick::{Skips, Tick};
 use self::tick::{Tally, TickObserver};
 pub use self::timeline::ScheduleTime;
+use crate::engine;
+use crate::error::Fallible;
 use crate::monitor::{Loop, Pulse};
+pub use crate::rules::skip::SkipReason;
 use crate::runtime::Runtime;
 use crate::task::{Task, Timing};
 
@@ -50,6 +57,18 @@ impl Runtime {
             timing: Timing::DEFAULT,
             on_tick: TickObserver::default(),
         }
+    }
+
+    /// Runs `work` for the schedule `name` on the engine's thread.
+    async fn on_schedule<T: Send + 'static, F>(
+        &self,
+        name: &str,
+        work: impl FnOnce(Self, String) -> F,
+    ) -> Fallible<T>
+    where
+        F: Future<Output = Fallible<T>> + Send + 'static,
+    {
+        engine::run(work(self.clone(), name.into())).await
     }
 }
 

@@ -8,18 +8,21 @@ use chrono::{DateTime, Utc};
 use crate::app::definition::Schedule;
 use crate::app::entry::Entry;
 use crate::app::registry::{Registry, unknown};
-use crate::calendar::Calendar;
+use crate::calendar::{Calendar, Cron};
 use crate::context::SlotSource;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::mistake::{Mistake, quoted};
 use crate::name::Name;
+use crate::rules::evaluation::Position;
 use crate::rules::lifecycle::State;
 use crate::rules::policy::{DstGap, SchedulePolicy, Turn};
+use crate::rules::skip::SkipCategory;
 use crate::store::Tx;
 use crate::store::cursors::{Cursor, Terms, Wake};
-use crate::store::occurrences::Pending;
+use crate::store::occurrences::Skip;
 use crate::store::operations::Values;
+use crate::store::pending::Pending;
 
 const MAX_KEY_BYTES: usize = 128;
 
@@ -72,6 +75,16 @@ impl Plan {
         })
     }
 
+    /// A run-time schedule. It fails if this binary lacks its type, or cannot read its terms.
+    pub(super) fn stored(
+        registry: &Registry,
+        name: &str,
+        terms: &Terms,
+        calendars: &mut Calendars,
+    ) -> Fallible<Self> {
+        Self::made(name, terms, registry.find(&terms.operation_type)?, calendars)
+    }
+
     /// The schedule of that name, and its cursor if it has one.
     pub(super) async fn find(
         registry: &Registry,
@@ -100,16 +113,20 @@ impl Plan {
 
     fn of(registry: &Registry, name: &str, cursor: Option<&Cursor>) -> Fallible<Self> {
         if let Some(terms) = cursor.and_then(|cursor| cursor.terms.as_ref()) {
-            let entry = registry.find(&terms.operation_type)?;
-            return Self::made(name, terms, entry, &mut Calendars::default());
+            return Self::stored(registry, name, terms, &mut Calendars::default());
         }
-        let declared = registry.schedules().into_iter().find(|(it, _)| it.name == name);
-        let (schedule, entry) = declared.ok_or_else(|| no_such_schedule(registry, name))?;
+        let (schedule, entry) =
+            declaration(registry, name).ok_or_else(|| no_such_schedule(registry, name))?;
         Self::declared(schedule, entry)
     }
 
     pub(super) fn is_declared(&self) -> bool {
         !is_run_time(&self.name)
+    }
+
+    /// The expression in plain English.
+    pub(super) fn describe(&self) -> String {
+        self.cron.parse::<Cron>().map(|cron| cron.describe()).unwrap_or_default()
     }
 
     /// Also has a slot for the times that clock changes skip.
@@ -123,6 +140,16 @@ impl Plan {
         let next_at =
             self.value.as_ref().and_then(|_| self.widest_calendar().after(cursor_at).next());
         Wake { name: &self.name, cursor_at, next_at }
+    }
+
+    pub(super) fn position(&self, cursor: &Cursor) -> Position<'_> {
+        let Self { calendar, policy, .. } = self;
+        Position { calendar, policy: *policy, cursor: cursor.at, paused_at: cursor.paused_at }
+    }
+
+    pub(super) fn skip(&self, scheduled_at: DateTime<Utc>, category: SkipCategory) -> Skip<'_> {
+        let (schedule, source) = (&self.name, SlotSource::Slot);
+        Skip { schedule, scheduled_at, category, source, blocked_by: None }
     }
 
     pub(super) fn claim(
@@ -149,6 +176,18 @@ impl Plan {
             value: self.value.clone(),
         }
     }
+}
+
+pub(super) fn declaration<'r>(
+    registry: &'r Registry,
+    name: &str,
+) -> Option<(Schedule, &'r Arc<Entry>)> {
+    let named = |entry: &Entry| entry.definition.schedule.filter(|it| it.name == name);
+    registry.operations().find_map(|entry| Some((named(entry)?, entry)))
+}
+
+pub(super) fn declared_names(registry: &Registry) -> Vec<&'static str> {
+    registry.schedules().iter().map(|(schedule, _)| schedule.name).collect()
 }
 
 pub(super) fn schedulable(entry: &Entry) -> Fallible<SchedulePolicy> {
@@ -198,5 +237,5 @@ pub(super) fn require_possible(registry: &Registry, name: &str) -> Fallible<()> 
 }
 
 pub(super) fn no_such_schedule(registry: &Registry, name: &str) -> RuntimeError {
-    unknown("schedule", name, registry.schedules().iter().map(|(schedule, _)| schedule.name))
+    unknown("schedule", name, declared_names(registry).into_iter())
 }

@@ -5,11 +5,10 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::plan::{Calendars, Plan};
+use super::plan::{Calendars, Plan, declared_names};
 use crate::calendar::floor_to_minute;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
-use crate::operator::cancel::cancel;
 use crate::rules::evaluation::start_of_future;
 use crate::rules::lifecycle::State;
 use crate::runtime::Runtime;
@@ -60,11 +59,11 @@ impl Runtime {
     pub async fn repair_schedules(&self) -> Result<Repair, RuntimeError> {
         self.on_schedule("", |runtime, _| async move {
             let registry = runtime.registry();
-            let declared: Vec<_> = registry.schedules().iter().map(|(it, _)| it.name).collect();
             let mut tx = runtime.store().read().await?;
             let minute = floor_to_minute(tx.now());
             let mut ahead = tx.cursors_after(&registry.schedulable(), minute).await?;
-            let cursors = tx.cursors(&declared, Values::Without).await?.into_values();
+            let cursors =
+                tx.cursors(&declared_names(registry), Values::Without).await?.into_values();
             ahead.extend(cursors.filter(|cursor| cursor.at > minute).map(|cursor| cursor.name));
             tx.commit().await?;
             repair(&runtime, ahead).await
@@ -79,7 +78,7 @@ async fn repair(runtime: &Runtime, ahead: Vec<String>) -> Fallible<Repair> {
         let names: Vec<_> = names.iter().map(String::as_str).collect();
         // The cursors move last, so that a repair that is cut short can be made again.
         for id in waiting_in_the_future(runtime, &names).await? {
-            cancel(runtime.store().clone(), id).await?;
+            runtime.cancel(id).await?;
             done.cancelled += 1;
         }
 
@@ -90,9 +89,8 @@ async fn repair(runtime: &Runtime, ahead: Vec<String>) -> Fallible<Repair> {
         for cursor in &cursors {
             let mut next_at = None;
             if let Some(terms) = &cursor.terms {
-                let entry = runtime.registry().find(&terms.operation_type)?;
                 // One that this binary cannot read is left due, for a binary that can.
-                let plan = Plan::made(&cursor.name, terms, entry, &mut calendars);
+                let plan = Plan::stored(runtime.registry(), &cursor.name, terms, &mut calendars);
                 next_at = plan.map_or(Some(minute), |plan| plan.wake(minute).next_at);
             }
             moves.push(Wake { name: &cursor.name, cursor_at: minute, next_at });

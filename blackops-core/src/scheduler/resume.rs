@@ -6,15 +6,17 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
+use super::plan::{declaration, is_run_time};
 use crate::app::entry::Entry;
 use crate::error::{Fallible, RuntimeError};
 use crate::rules::lifecycle::State;
 use crate::rules::policy::Turn;
+use crate::runner::recovery;
 use crate::runtime::Runtime;
 use crate::store::Tx;
 use crate::store::lanes::Lane;
-use crate::store::occurrences::Pending;
 use crate::store::operations::Values;
+use crate::store::pending::Pending;
 use crate::store::ready::Place;
 
 /// An occurrence that no live process is known to be working on.
@@ -28,21 +30,55 @@ pub(super) struct Leftover {
 }
 
 /// What a run finds as it begins.
-pub(super) struct Left {
+pub(super) struct Recovered {
     pub leftovers: Vec<Leftover>,
-    /// The schedules that have slots waiting with nothing under way to give them their turn.
-    pub stalled: Vec<String>,
+    /// How many occurrences failed because their process has died once too often.
+    pub given_up: u64,
 }
 
+/// Recovers expired leases and moves stalled lines on. Gives what is then left of the schedule
+/// `only`, or of all.
+pub(super) async fn recover(
+    runtime: &Runtime,
+    mut tx: Tx<'_>,
+    lease: Duration,
+    only: Option<&str>,
+) -> Fallible<Recovered> {
+    let mut found = unfinished(runtime, &mut tx, only).await?;
+    let abandoned = recovery::abandoned(runtime, &mut tx).await?;
+    let (stalled, mut given_up) = (stalled(&found), 0);
+    if !abandoned.is_empty() || !stalled.is_empty() {
+        tx.commit().await?;
+        if !abandoned.is_empty() {
+            let lost = recovery::recover(runtime.clone(), abandoned).await?;
+            let failed = lost.iter().filter(|it| it.scheduled && it.attempt.state == State::Failed);
+            given_up = failed.count() as u64;
+        }
+        let mut write = runtime.store().write().await?;
+        write.advance_lines(stalled).await?;
+        write.commit().await?;
+        tx = runtime.store().read().await?;
+        found = unfinished(runtime, &mut tx, only).await?;
+    }
+    let leftovers = leftovers(runtime, &mut tx, found, lease).await?;
+    tx.commit().await.map(|()| Recovered { leftovers, given_up })
+}
+
+type Unfinished = Vec<(Pending, Arc<Entry>)>;
+
 /// Also refuses a schedule that has been moved to another type under an unfinished occurrence.
-pub(super) async fn leftovers(
+async fn unfinished(
     runtime: &Runtime,
     tx: &mut Tx<'_>,
-    lease: Duration,
-) -> Fallible<Left> {
+    only: Option<&str>,
+) -> Fallible<Unfinished> {
     let registry = runtime.registry();
-    let schedules = registry.schedules();
-    let entries: HashMap<_, _> = schedules.iter().map(|(it, entry)| (it.name, *entry)).collect();
+    let (declared, made) = match only {
+        None => (registry.schedules(), tx.pending_at_run_time(&registry.schedulable()).await?),
+        Some(name) if is_run_time(name) => (Vec::new(), tx.pending_of(vec![name]).await?),
+        Some(name) => (Vec::from_iter(declaration(registry, name)), Vec::new()),
+    };
+    let entries: HashMap<_, _> = declared.iter().map(|(it, entry)| (it.name, *entry)).collect();
     let mut ours = Vec::new();
     for pending in tx.pending_of(entries.keys().copied().collect()).await? {
         let Some(&entry) = entries.get(pending.schedule.as_str()) else { continue };
@@ -52,7 +88,6 @@ pub(super) async fn leftovers(
         ours.push((pending, entry.clone()));
     }
 
-    let made = tx.pending_at_run_time(&registry.schedulable()).await?;
     let claimed = made.iter().filter(|it| it.state == State::Claimed);
     let claimed: Vec<_> = claimed.map(|it| it.schedule.as_str()).collect();
     let cursors = tx.cursors(&claimed, Values::With).await?;
@@ -61,13 +96,24 @@ pub(super) async fn leftovers(
         let entry = registry.find(&pending.operation_type)?.clone();
         ours.push((Pending { value: terms.map(|it| it.value.as_str().into()), ..pending }, entry));
     }
+    Ok(ours)
+}
 
-    let mut stalled = HashMap::new();
-    for (pending, _) in ours.iter().filter(|(it, _)| it.turn != Turn::Any) {
-        *stalled.entry(&pending.schedule).or_insert(true) &= pending.state == State::Queued;
+/// The schedules that have slots waiting with nothing under way to give them their turn.
+fn stalled(unfinished: &Unfinished) -> Vec<&str> {
+    let mut lines = HashMap::new();
+    for (pending, _) in unfinished.iter().filter(|(it, _)| it.turn != Turn::Any) {
+        *lines.entry(pending.schedule.as_str()).or_insert(true) &= pending.state == State::Queued;
     }
-    let stalled = stalled.into_iter().filter(|it| it.1).map(|it| it.0.clone()).collect();
+    lines.into_iter().filter_map(|(name, stalled)| stalled.then_some(name)).collect()
+}
 
+async fn leftovers(
+    runtime: &Runtime,
+    tx: &mut Tx<'_>,
+    ours: Unfinished,
+    lease: Duration,
+) -> Fallible<Vec<Leftover>> {
     let namespace = runtime.store().namespace();
     let started = ours.iter().filter(|(pending, _)| pending.state == State::Running);
     let lanes: Vec<_> =
@@ -92,7 +138,7 @@ pub(super) async fn leftovers(
     leftovers.sort_by_key(|it| {
         (it.place.map(|place| place.due_at).or(it.pending.held_at), it.pending.id)
     });
-    Ok(Left { leftovers, stalled })
+    Ok(leftovers)
 }
 
 /// The inline operations of `types` that have been given their turn, in the schedule `only` or in any.
@@ -130,17 +176,4 @@ fn moved(pending: &Pending, entry: &Entry) -> RuntimeError {
          that end under the old type first, or give the new schedule another name",
         pending.schedule, entry.definition.name, pending.id, pending.operation_type
     ))
-}
-
-impl Runtime {
-    /// Fails as a run of the scheduler would at its start, and changes nothing.
-    pub(crate) async fn check_leftovers(&self) -> Fallible<()> {
-        let runtime = self.clone();
-        let check = self.store().run(|store| async move {
-            let mut tx = store.read().await?;
-            leftovers(&runtime, &mut tx, Duration::ZERO).await?;
-            tx.commit().await
-        });
-        check.await
-    }
 }

@@ -15,23 +15,19 @@ use tokio_util::sync::CancellationToken;
 use super::ScheduleReport;
 use super::admission::{self, Checked, Fate};
 use super::evaluate::Evaluator;
-use super::plan::{Plan, policy_of};
-use super::resume::{Left, Leftover, died_admitting, leftovers, next_in_line};
+use super::plan::policy_of;
+use super::resume::{Leftover, Recovered, died_admitting, next_in_line, recover};
 use super::tick::Tally;
 use crate::app::entry::Entry;
-use crate::calendar::floor_to_minute;
-use crate::clock::timestamp;
 use crate::error::Fallible;
 use crate::id::OperationId;
-use crate::rules::evaluation::latest_cursor;
 use crate::rules::lifecycle::{Cause, Report, State, Strategy};
 use crate::rules::policy::Overlap;
 use crate::rules::retry::RetryPolicy;
-use crate::runner::{Ended, Runner, recovery};
+use crate::runner::{Ended, Runner};
 use crate::runtime::Runtime;
-use crate::store::Tx;
-use crate::store::occurrences::Pending;
-use crate::store::operations::Values;
+use crate::store::operations::Stored;
+use crate::store::pending::Pending;
 use crate::task::Timing;
 
 /// How long a finished step waits for others to share its transaction.
@@ -119,10 +115,11 @@ impl Run {
                 self.check_all(claims)?;
             }
             Scope::Leftovers(name) => {
-                self.only = Some(name);
                 let runtime = self.runtime.clone();
-                let left = self.recover(runtime.store().read().await?).await?;
-                self.take_up(left).await?;
+                let tx = runtime.store().read().await?;
+                let left = recover(&runtime, tx, self.timing.lease, Some(&name)).await?;
+                self.only = Some(name);
+                self.take_up(left.leftovers).await?;
             }
         }
         while !self.runner.is_stopping() {
@@ -179,43 +176,13 @@ impl Run {
     /// Reads where everything stands. Nothing is written before the configuration is known good.
     async fn begin(&mut self) -> Fallible<()> {
         let runtime = self.runtime.clone();
-        let schedules = runtime.registry().schedules();
-        let names: Vec<_> = schedules.iter().map(|(schedule, _)| schedule.name).collect();
-        let types = runtime.registry().schedulable();
-        self.report.evaluated = names.len() as u64;
-
         let mut tx = runtime.store().read().await?;
-        let minute = floor_to_minute(tx.now());
-        let latest = latest_cursor(minute);
-        let cursors = tx.cursors(&names, Values::Without).await?;
-        let ahead = tx.cursors_after(&types, latest).await?;
-        let left = self.recover(tx).await?;
+        self.evaluator.begin(&mut tx, &mut self.report).await?;
+        let Recovered { leftovers: left, given_up } =
+            recover(&runtime, tx, self.timing.lease, None).await?;
+        self.report.failed += given_up;
+        self.tally.failed(given_up);
 
-        if let Some(first) = ahead.first() {
-            tracing::error!(
-                target: "blackops",
-                "{} run-time schedules, such as `{first}`, cannot run: their cursors are in the \
-                 future; if the clock is right now, run `blackops schedule repair --all`",
-                ahead.len()
-            );
-            self.fail(ahead.len());
-        }
-        let mut behind = Vec::new();
-        for (schedule, entry) in schedules {
-            match cursors.get(schedule.name).map(|cursor| cursor.at) {
-                Some(cursor) if cursor > latest => {
-                    tracing::error!(
-                        target: "blackops",
-                        "the schedule `{0}` cannot run: its cursor is in the future, at {1}; if \
-                         the clock is right now, run `blackops schedule repair {0}`",
-                        schedule.name, timestamp(cursor)
-                    );
-                    self.fail(1);
-                }
-                Some(cursor) if cursor >= minute => {}
-                _ => behind.push(Plan::declared(schedule, entry)?),
-            }
-        }
         // Only `skip` would lose a slot to the leftover. Under the others, a slot that waited to be
         // evaluated could be overtaken.
         let skips = |it: &&Leftover| {
@@ -224,49 +191,14 @@ impl Run {
         let left_by: HashMap<_, _> =
             left.iter().filter(skips).map(|it| (&it.pending.schedule, it.pending.id)).collect();
         self.resuming = left_by.into_iter().map(|(name, id)| (id, name.clone())).collect();
-        self.evaluator.begin(minute, behind, self.resuming.values().cloned().collect());
+        self.evaluator.hold(self.resuming.values().cloned());
         self.take_up(left).await
-    }
-
-    /// Recovers expired leases and moves stalled lines on. Gives what is then left for this run.
-    async fn recover(&mut self, mut tx: Tx<'_>) -> Fallible<Vec<Leftover>> {
-        let runtime = self.runtime.clone();
-        let mut left = leftovers(&runtime, &mut tx, self.timing.lease).await?;
-        let abandoned = recovery::abandoned(&runtime, &mut tx).await?;
-        tx.commit().await?;
-
-        let changes = !abandoned.is_empty() || !left.stalled.is_empty();
-        if !abandoned.is_empty() {
-            let lost = recovery::recover(runtime.clone(), abandoned).await?;
-            let given_up =
-                lost.iter().filter(|it| it.scheduled && it.attempt.state == State::Failed);
-            if self.only.is_none() {
-                self.fail(given_up.count());
-            }
-        }
-        if changes {
-            let mut tx = runtime.store().write().await?;
-            tx.advance_lines(left.stalled.iter().map(String::as_str).collect()).await?;
-            tx.commit().await?;
-            let mut tx = runtime.store().read().await?;
-            left = leftovers(&runtime, &mut tx, self.timing.lease).await?;
-            tx.commit().await?;
-        }
-        let Left { leftovers: mut left, .. } = left;
-        left.retain(|it| self.only.as_ref().is_none_or(|name| it.pending.schedule == *name));
-        Ok(left)
     }
 
     async fn take_up(&mut self, left: Vec<Leftover>) -> Fallible<()> {
         let (suspects, others): (Vec<_>, Vec<_>) = left.into_iter().partition(|it| it.suspect);
         self.suspects = suspects.into();
         self.resume(others, None).await
-    }
-
-    /// Counts what failed without an admission or an attempt of this run.
-    fn fail(&mut self, count: usize) {
-        self.report.failed += count as u64;
-        self.tally.failed(count as u64);
     }
 
     fn check_all(&mut self, claims: Vec<Pending>) -> Fallible<()> {
@@ -316,8 +248,7 @@ impl Run {
             }
             let entries: HashMap<_, _> =
                 waiting.iter().map(|it| (it.pending.id, &it.entry)).collect();
-            let entry =
-                |it: &crate::store::operations::Stored| entries.get(&it.id).copied().cloned();
+            let entry = |it: &Stored| entries.get(&it.id).copied().cloned();
             let claim = self.runner.claim(&mut tx, Strategy::Inline, members, entry).await?;
             tx.commit().await?;
             self.runner.start(claim.map(|claim| claim.quarantined(permit)));

@@ -9,9 +9,8 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
 
 use crate::clock;
-use crate::rules::lifecycle::State;
+use crate::rules::skip::SkipReason;
 use crate::sync::Lock;
-use crate::word::words;
 
 /// One try at evaluating the schedules. It ends when all that was due has been accepted or started,
 /// and does not wait for handlers. Its counts are of what happened since the tick before it.
@@ -43,31 +42,6 @@ pub struct Skips {
     pub reason: SkipReason,
     /// How many.
     pub count: u64,
-}
-
-words! {
-    /// Why a slot was skipped.
-    #[non_exhaustive]
-    pub enum SkipReason {
-        /// Newer slots had overtaken it.
-        Misfire = "misfire",
-        /// It was later than `max_lateness`.
-        Late = "late",
-        /// An earlier one had not ended.
-        Overlap = "overlap",
-        /// The schedule was paused.
-        Paused = "paused",
-    }
-}
-
-impl SkipReason {
-    pub(super) fn state(self) -> State {
-        match self {
-            Self::Misfire | Self::Late => State::SkippedMisfire,
-            Self::Overlap => State::SkippedOverlap,
-            Self::Paused => State::SkippedPaused,
-        }
-    }
 }
 
 /// The counts for the next tick, shared by runs that overlap.

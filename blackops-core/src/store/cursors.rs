@@ -8,7 +8,6 @@ use super::Tx;
 use super::column::Row;
 use super::operations::Values;
 use super::sql::{Sql, sql, table};
-use crate::calendar::floor_to_minute;
 use crate::error::Fallible;
 
 /// A row of `schedule_states`.
@@ -61,11 +60,6 @@ fn select<'a>(values: Values) -> Sql<'a> {
 }
 
 impl Cursor {
-    /// Whether `slot` falls in the present pause, which includes the minute in which it began.
-    pub(crate) fn pauses(&self, slot: DateTime<Utc>) -> bool {
-        self.paused_at.is_some_and(|since| slot >= floor_to_minute(since))
-    }
-
     fn read(row: &mut Row) -> Fallible<Self> {
         let (name, at, since, paused_at) = (row.get()?, row.get()?, row.get()?, row.get()?);
         let terms = match row.get()? {

@@ -62,6 +62,7 @@ on_both_stores!(
     a_manual_run_has_no_slot,
     a_month_passes,
     daily_restarts_miss_no_weekly_slot,
+    a_schedule_that_has_changed_type_stops_no_backfill_of_another,
 );
 
 async fn cursor(app: &TestApp) -> DateTime<Utc> {
@@ -278,4 +279,13 @@ async fn daily_restarts_miss_no_weekly_slot(store: Store) {
         app.advance(minutes(24 * 60));
     }
     assert_eq!(states(&app, "evaluation.berlin").await, [Completed; 2]);
+}
+
+async fn a_schedule_that_has_changed_type_stops_no_backfill_of_another(store: Store) {
+    let (app, script) = Script::start(store, only!(Queued)).await;
+    tick(&app).await;
+    let moved = script.join(&app, only!(Moved, Inline)).await;
+    let backfill = |name| moved.scheduler().backfill(name, app.now(), app.now()).start();
+    assert_eq!(backfill("evaluation.inline").await.unwrap().backfilled, 1);
+    assert!(matches!(backfill("evaluation.queued").await, Err(RuntimeError::Configuration(_))));
 }

@@ -6,6 +6,7 @@ use blackops::State::{
 use blackops::{
     Event, RuntimeError, ScheduleStatus, SlotReason, SlotSource, authorize, deferred, scheduled_by,
 };
+use blackops_core::scheduler::by_name;
 use futures_util::future::join_all;
 
 use super::{minutes_run, slots_run, status};
@@ -183,8 +184,8 @@ async fn schedules_of_other_binaries_are_orphans(store: Store) {
     assert_eq!(orphans().await, [("control.deferred".into(), false)]);
     app.advance(minutes(5));
     assert_eq!(orphans().await, [("control.deferred".into(), true)]);
-    assert!(app.forget_schedule("control.inline").await.is_err(), "it is declared");
-    app.forget_schedule("control.deferred").await.unwrap();
+    assert!(by_name::delete(&app, "control.inline").await.is_err(), "it is declared");
+    by_name::delete(&app, "control.deferred").await.unwrap();
     assert_eq!(orphans().await, []);
 }
 
@@ -197,7 +198,7 @@ async fn an_unknown_name_is_refused(store: Store) {
             app.trigger_schedule(name).await.err(),
             app.explain_schedule(name, None).await.err(),
             app.schedule_history(name, 1).await.err(),
-            app.forget_schedule(name).await.err(),
+            by_name::delete(&app, name).await.err(),
             app.scheduler().backfill(name, app.now(), app.now()).start().await.err(),
         ];
         assert!(

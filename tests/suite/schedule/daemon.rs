@@ -9,9 +9,10 @@ use blackops::{Runtime, SkipReason, Task, Tick, deferred, scheduled_by};
 use futures_util::FutureExt;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use super::slots_run;
+use super::{minutes_run, slots_run};
 use crate::engine::script::{Move, Script, states, tick};
 use crate::process::harness::until;
+use crate::queue::desk::execute;
 use crate::support::{Store, minutes, seconds, time};
 
 scripted! {
@@ -32,6 +33,7 @@ on_both_stores!(
     the_local_time_holds_across_a_clock_change,
     a_death_at_any_moment_blocks_no_later_slot,
     a_panic_in_the_loop_ends_the_task,
+    a_tick_that_fails_is_tried_again_within_its_minute,
 );
 
 fn start(runtime: &Runtime) -> (Task<()>, UnboundedReceiver<Tick>) {
@@ -130,4 +132,32 @@ async fn a_panic_in_the_loop_ends_the_task(store: Store) {
     let (app, _) = Script::start(store, only!(Inline)).await;
     let daemon = app.scheduler().on_tick(|_| panic!("a bug in the loop")).start();
     assert!(AssertUnwindSafe(daemon).catch_unwind().await.is_err());
+}
+
+async fn a_tick_that_fails_is_tried_again_within_its_minute(store: Store) {
+    let (app, script) = Script::start(store, only!(Inline)).await;
+    let monitor = app.monitor();
+    let (daemon, mut ticks) = start(&app);
+    assert!(ticks.recv().await.unwrap().ok);
+    until("it has run", async || states(&app, "daemon.inline").await == [Completed]).await;
+
+    let table = if store == Store::Sqlite { "schedule_states" } else { "blackops.schedule_states" };
+    execute(&app, &format!("ALTER TABLE {table} RENAME cursor_at TO moved")).await;
+    app.advance(minutes(10));
+    for _ in 0..2 {
+        let tick = ticks.recv().await.unwrap();
+        assert_eq!((tick.ok, tick.admitted), (false, 0));
+    }
+    assert!(!monitor.health().loops[0].healthy);
+
+    execute(&app, &format!("ALTER TABLE {table} RENAME moved TO cursor_at")).await;
+    let good = loop {
+        if let tick @ Tick { ok: true, .. } = ticks.recv().await.unwrap() {
+            break tick;
+        }
+    };
+    assert_eq!((good.admitted, good.skips[0].count), (1, 9));
+    until("it is healthy", async || monitor.health().loops[0].healthy).await;
+    daemon.shutdown().await.unwrap();
+    assert_eq!(minutes_run(&script), [0, 10]);
 }

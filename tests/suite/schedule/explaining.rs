@@ -16,6 +16,9 @@ scripted! {
 
     #[scheduled_by(name = "explain.bank", cron = "30 1,2 * * *", timezone = "America/Los_Angeles")]
     struct Bank;
+
+    #[scheduled_by(name = "explain.samoa", cron = "0 12 30 12 *", timezone = "Pacific/Apia", dst_gap = "run_after")]
+    struct Samoa;
 }
 
 on_both_stores!(
@@ -24,6 +27,7 @@ on_both_stores!(
     a_slot_missed_before_a_pause_is_not_put_down_to_it,
     a_trigger_does_not_answer_for_the_slot_of_its_minute,
     a_retried_slot_names_its_first_and_last_operations,
+    the_end_of_a_gap_is_found_however_long_the_gap,
 );
 
 async fn every_fate_of_a_slot_has_its_reason(store: Store) {
@@ -178,4 +182,12 @@ async fn a_slot_missed_before_a_pause_is_not_put_down_to_it(store: Store) {
         said.reason == Misfire && said.sentence.ends_with("before the schedule was paused."),
         "{said:?}"
     );
+}
+
+/// Samoa skipped the whole of this day.
+async fn the_end_of_a_gap_is_found_however_long_the_gap(store: Store) {
+    let (app, _) = Script::start(store, only!(Samoa)).await;
+    let noon = time("2011-12-30T12:00:00-10:00");
+    let said = app.explain_schedule("explain.samoa", Some(noon.into())).await.unwrap();
+    assert!(said.sentence.ends_with("the end of the gap, at 2011-12-31 00:00+14:00."), "{said:?}");
 }

@@ -90,6 +90,7 @@ on_both_stores!(
     a_clock_jump_of_ten_years_is_bounded_and_repaired,
     an_outage_that_fills_transactions_leaves_no_schedule_out,
     the_list_pages_through_both_kinds,
+    a_backfill_resumes_a_claim_of_its_own_schedule_only,
 );
 
 async fn start(store: Store) -> (TestApp, Sent) {
@@ -319,4 +320,19 @@ async fn an_outage_that_fills_transactions_leaves_no_schedule_out(store: Store) 
     }
     app.advance(minutes(2000));
     assert_eq!(tick(&app).await, [45, 45_000, 0, 0]);
+}
+
+async fn a_backfill_resumes_a_claim_of_its_own_schedule_only(store: Store) {
+    let (app, script) = Script::start(store, only!(Guarded)).await;
+    for key in ["a", "b"] {
+        app.create_schedule::<Guarded>(key, "* * * * *", ()).await.unwrap();
+    }
+    script.provider.plan([Move::Hold; 2]);
+    app.advance(minutes(1));
+    let run = app.scheduler().run_once();
+    script.provider.called(2).await;
+    crash(run).await;
+    app.scheduler().backfill("made.guarded:a", app.now(), app.now()).start().await.unwrap();
+    assert_eq!(states(&app, "made.guarded:a").await, [Completed]);
+    assert_eq!(states(&app, "made.guarded:b").await, [blackops::State::Claimed]);
 }
