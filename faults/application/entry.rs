@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 /// shows whose write landed.
 pub type Run = i64;
 
+/// A process counts its runs from its own number times this.
+pub const RUNS_PER_PROCESS: Run = 1_000_000_000;
+
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub enum Entry {
     /// An enqueue returned this id.

@@ -31,7 +31,8 @@ macro_rules! limited {
 
             async fn handle(&self, _: Member, context: &ExecutionContext) -> Result<Run> {
                 let run = self.0.start(context)?;
-                tokio::time::sleep(Duration::from_millis(5)).await;
+                // Long enough for other workers to come for the rest of its group.
+                tokio::time::sleep(Duration::from_millis(40)).await;
                 self.0.note(&Entry::Stopped(run))?;
                 Ok(run)
             }

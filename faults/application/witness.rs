@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use blackops::ExecutionContext;
 
-use crate::entry::{Entry, Run, Start, now};
+use crate::entry::{Entry, RUNS_PER_PROCESS, Run, Start, now};
 
 #[derive(Clone)]
 pub struct Witness(Arc<Shared>);
@@ -30,7 +30,7 @@ impl Witness {
         Ok(Self(Arc::new(Shared {
             ledger: File::options().write(true).open(folder.join("ledger.pipe"))?,
             folder,
-            next_run: AtomicI64::new(process * 1_000_000_000),
+            next_run: AtomicI64::new(process * RUNS_PER_PROCESS),
             on_postgres: variable("BLACKOPS_DATABASE_URL")?.starts_with("postgres"),
         })))
     }

@@ -5,12 +5,13 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use application::{Program, schedules};
 use chrono::{DateTime, TimeDelta, Utc};
+use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::Fallible;
@@ -19,8 +20,16 @@ use crate::store::{Route, Store};
 
 pub const LEASE: Duration = Duration::from_secs(2);
 
+const SCHEDULER: &str = "schedule daemon";
+
 /// What a daemon logs once it has opened the database.
 const GREETINGS: [&str; 2] = ["the worker has started", "evaluating schedules"];
+
+/// What a scheduler logs after a good tick.
+const GOOD_TICK: &str = "tick ok=true";
+
+/// The exit code of a Rust program that has panicked.
+const PANICKED: i32 = 101;
 
 /// The program of each worker, and its concurrency.
 const WORKERS: [(Program, usize); 5] = {
@@ -32,8 +41,16 @@ pub struct Fleet {
     /// The first always runs the new release, and the third the old one until the round ends.
     pub workers: Vec<Process>,
     pub others: Vec<Process>,
-    /// The exits that nothing explains.
-    pub deaths: Mutex<Vec<String>>,
+    pub deaths: Mutex<Vec<Death>>,
+}
+
+/// An exit that the driver did not ask for.
+#[derive(Clone)]
+pub struct Death {
+    pub name: String,
+    /// No other process of the round has had it.
+    pub number: i64,
+    pub status: ExitStatus,
 }
 
 pub struct Process {
@@ -80,9 +97,17 @@ struct State {
 
 struct Life {
     child: Child,
+    number: i64,
+    heard: Arc<Heard>,
+    told_to_end: bool,
+}
+
+/// What a process has logged.
+#[derive(Default)]
+struct Heard {
     /// It has got past its start, where a database that is down is a reason to exit.
-    up: Arc<AtomicBool>,
-    asked_to_stop: bool,
+    up: AtomicBool,
+    ticked: AtomicBool,
 }
 
 impl Fleet {
@@ -102,7 +127,7 @@ impl Fleet {
         }
         let mut others = vec![process("cron", Program::Old, Role::Cron).await?];
         for (number, program) in [(1, Program::New), (2, Program::Old)] {
-            let daemon = Role::Daemon("schedule daemon".into());
+            let daemon = Role::Daemon(SCHEDULER.into());
             others.push(process(&format!("scheduler-{number}"), program, daemon).await?);
             let backfill = Role::Backfill(cursor);
             others.push(process(&format!("backfill-{number}"), program, backfill).await?);
@@ -112,10 +137,31 @@ impl Fleet {
 
     /// Leaves only the daemons, so that the work can come to an end.
     pub async fn retire_one_shots(&self) -> Fallible {
-        let one_shots = || self.all().filter(|it| !matches!(it.role, Role::Daemon(_)));
+        let one_shots = || self.all().filter(|it| !it.is_daemon());
         one_shots().for_each(|it| lock(&it.state).retired = true);
         let have_ended = async || one_shots().all(|it| lock(&it.state).life.is_none());
         until("the one-shot commands end", have_ended).await
+    }
+
+    /// Without a greeting, a daemon's exit would be taken for a start that failed.
+    pub async fn greetings(&self) -> Fallible {
+        for daemon in self.all().filter(|it| it.is_daemon()) {
+            daemon.logs("that it has started", |heard| &heard.up).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits for another good tick from each scheduler. One that is stuck leaves no other trace,
+    /// because the rest do its work.
+    pub async fn ticks(&self) -> Fallible {
+        let schedulers = || self.others.iter().filter(|it| it.is_daemon());
+        for scheduler in schedulers() {
+            lock(&scheduler.state).life.iter().for_each(|it| it.heard.ticked.store(false, Relaxed));
+        }
+        for scheduler in schedulers() {
+            scheduler.logs("a good tick", |heard| &heard.ticked).await?;
+        }
+        Ok(())
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Process> {
@@ -126,9 +172,7 @@ impl Fleet {
     pub async fn supervise(&self) -> Fallible<std::convert::Infallible> {
         loop {
             for process in self.all() {
-                if let Some(status) = process.tend()? {
-                    lock(&self.deaths).push(format!("{} ended by itself: {status}", process.name));
-                }
+                lock(&self.deaths).extend(process.tend()?);
             }
             tokio::time::sleep(Duration::from_millis(25)).await;
         }
@@ -136,8 +180,18 @@ impl Fleet {
 }
 
 impl Process {
-    /// Starts it if it is not running. Gives the status of an exit that it had no reason for.
-    fn tend(&self) -> Fallible<Option<ExitStatus>> {
+    fn is_daemon(&self) -> bool {
+        matches!(self.role, Role::Daemon(_))
+    }
+
+    async fn logs(&self, what: &str, flag: fn(&Heard) -> &AtomicBool) -> Fallible {
+        let has = |life: &Life| flag(&life.heard).load(Relaxed);
+        let logged = async || lock(&self.state).life.as_ref().is_some_and(has);
+        until(&format!("{} logs {what}", self.name), logged).await
+    }
+
+    /// Starts it if it is not running.
+    fn tend(&self) -> Fallible<Option<Death>> {
         let state = &mut *lock(&self.state);
         let Some(life) = &mut state.life else {
             if !state.retired && state.not_before <= Instant::now() {
@@ -147,38 +201,43 @@ impl Process {
             return Ok(None);
         };
         let Some(status) = life.child.try_wait()? else { return Ok(None) };
-        let injected = [Signal::KILL, Signal::ABORT].map(|it| Some(it.as_raw()));
-        let injected = life.asked_to_stop || injected.contains(&status.signal());
-        let unexplained = !injected && life.up.load(Relaxed);
-        let pause = if injected { Duration::ZERO } else { Duration::from_millis(700) };
+        let crashes = [Signal::ABORT, Signal::SEGV].map(|it| Some(it.as_raw()));
+        let crashed = status.code() == Some(PANICKED) || crashes.contains(&status.signal());
+        let died = crashed || !life.told_to_end && life.heard.up.load(Relaxed);
+        let death = died.then(|| Death { name: self.name.clone(), number: life.number, status });
+        let pause = Duration::from_millis(if died || life.told_to_end { 0 } else { 700 });
         (state.life, state.not_before) = (None, Instant::now() + pause);
-        Ok(unexplained.then_some(status))
+        Ok(death)
     }
 
     fn spawn(&self, program: Program, lives: usize) -> Fallible<Life> {
-        static STARTED: AtomicU32 = AtomicU32::new(1);
+        static STARTED: AtomicI64 = AtomicI64::new(1);
+        let (number, words) = (STARTED.fetch_add(1, Relaxed), self.role.words(lives));
+        let logs = if words == SCHEDULER { "info,blackops=debug" } else { "info" };
         let binary = format!("faults-{program:?}").to_lowercase();
         // A pipe, because a file would fall under the file size limit.
         let (output, input) = std::io::pipe()?;
         let child = Command::new(std::env::current_exe()?.with_file_name(binary))
-            .args(self.role.words(lives).split(' '))
+            .args(words.split(' '))
             .args(["--grace=1s", &format!("--lease={}s", LEASE.as_secs())])
             .current_dir(&self.folder)
             .env_clear()
             .env("BLACKOPS_DATABASE_URL", &self.route.url)
             .env("FAULTS_FOLDER", &self.folder)
-            .env("FAULTS_PROCESS", STARTED.fetch_add(1, Relaxed).to_string())
+            .env("BLACKOPS_LOG", logs)
+            .env("FAULTS_PROCESS", number.to_string())
             .stdin(Stdio::null())
             .stdout(input.try_clone()?)
             .stderr(input)
             .spawn()?;
-        let life = Life { child, up: Arc::default(), asked_to_stop: false };
+        let life = Life { child, number, heard: Arc::default(), told_to_end: false };
 
-        let (up, path) = (life.up.clone(), self.folder.join(format!("{}.log", self.name)));
+        let (heard, path) = (life.heard.clone(), self.folder.join(format!("{}.log", self.name)));
         let mut log = File::options().create(true).append(true).open(path)?;
         std::thread::spawn(move || {
             for line in BufReader::new(output).lines().map_while(Result::ok) {
-                up.fetch_or(GREETINGS.iter().any(|it| line.contains(it)), Relaxed);
+                heard.up.fetch_or(GREETINGS.iter().any(|it| line.contains(it)), Relaxed);
+                heard.ticked.fetch_or(line.contains(GOOD_TICK), Relaxed);
                 let _ = log.write_all(format!("{line}\n").as_bytes());
             }
         });
@@ -186,15 +245,20 @@ impl Process {
     }
 
     /// Acts on the process, if there is one. Until the supervisor has reaped it, its id is its own.
-    pub fn with_id(&self, action: impl FnOnce(Pid) -> rustix::io::Result<()>) {
-        if let Some(life) = &lock(&self.state).life {
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    pub fn with_id(&self, action: impl FnOnce(Pid) -> Result<(), Errno>) -> Fallible {
+        match lock(&self.state).life.as_ref().map(|life| action(Pid::from_child(&life.child))) {
             // It may have just died.
-            let _ = action(Pid::from_child(&life.child));
+            None | Some(Ok(()) | Err(Errno::SRCH)) => Ok(()),
+            Some(Err(error)) => Err(format!("{}: {error}", self.name).into()),
         }
     }
 
     pub fn signal(&self, signal: Signal) {
-        self.with_id(|id| kill_process(id, signal));
+        if let Some(life) = &mut lock(&self.state).life {
+            life.told_to_end |= [Signal::KILL, Signal::TERM].contains(&signal);
+            let _ = kill_process(Pid::from_child(&life.child), signal);
+        }
     }
 
     pub async fn running(&self) -> Fallible {
@@ -208,8 +272,7 @@ impl Process {
     /// Stops it with SIGTERM. The supervisor then starts `program` in its place.
     pub async fn deploy(&self, program: Program) -> Fallible {
         lock(&self.state).program = program;
-        let stopping = || lock(&self.state).life.as_ref().is_some_and(|life| life.asked_to_stop);
-        lock(&self.state).life.iter_mut().for_each(|life| life.asked_to_stop = true);
+        let stopping = || lock(&self.state).life.as_ref().is_some_and(|life| life.told_to_end);
         self.signal(Signal::TERM);
         until(&format!("{} obeys SIGTERM", self.name), async || !stopping()).await
     }

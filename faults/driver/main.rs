@@ -44,10 +44,14 @@ async fn main() -> ExitCode {
 
 /// However it ends, dropping the rounds stops their processes.
 async fn run(options: &Options) -> Fallible<Report> {
+    let plans = options.plans();
+    if plans.is_empty() {
+        return Err("none of those faults applies to that store".into());
+    }
     let mut terminate = signal(SignalKind::terminate())?;
     let started = std::time::Instant::now();
     tokio::select! {
-        rounds = try_join_all(options.plans().into_iter().map(round::play)) => {
+        rounds = try_join_all(plans.into_iter().map(round::play)) => {
             Ok(Report::new(options.seed, started.elapsed(), rounds?))
         }
         () = tokio::time::sleep(options.time_limit()) => Err("the time limit has passed".into()),

@@ -48,17 +48,28 @@ pub async fn play(mut plan: Plan) -> Fallible<Outcome> {
 
     let (mut findings, mut injected) = (Findings::default(), BTreeMap::new());
     let course = async {
-        if let Err(error) = round.storm(&mut plan, &mut injected).await {
+        let storm = round.storm(&mut plan, &mut injected).await;
+        // A broken fence is found without the wait for the next minute.
+        let ticks = async { if plan.break_fence { Ok(()) } else { round.fleet.ticks().await } };
+        let (ticks, evidence) = tokio::join!(ticks, round.calm(&plan));
+        for error in [storm, ticks].into_iter().filter_map(Result::err) {
             findings.add(Check::Recovery, error.to_string());
         }
-        round.calm(&plan).await
+        evidence
     };
     let evidence = tokio::select! {
-        evidence = course => evidence?,
+        evidence = course => evidence,
         Err(error) = round.fleet.supervise() => return Err(error),
     };
-    lock(&round.fleet.deaths).drain(..).for_each(|death| findings.add(Check::Recovery, death));
+    let deaths = std::mem::take(&mut *lock(&round.fleet.deaths));
     drop(round);
+    let evidence = match evidence {
+        Ok(evidence) => Evidence { deaths, ..evidence },
+        Err(error) => {
+            findings.examples().for_each(|(check, text)| eprintln!("{check:?}: {text}"));
+            return Err(format!("{error}; the database and logs are in {:?}", folder.keep()).into());
+        }
+    };
 
     checker::check(&evidence, &mut findings);
     if findings.is_empty() && plan.forge {
@@ -117,6 +128,7 @@ impl Round {
         if plan.break_fence {
             sabotage::break_fence(&self.store).await?;
         }
+        self.fleet.greetings().await?;
         self.roll_call().await?;
 
         // The last is left to recover the leases of the other in its namespace.

@@ -8,6 +8,9 @@ use blackops::OperationId;
 use super::evidence::{Operation, is_ending};
 use super::{Check, Evidence, Findings};
 
+/// What an order starts, and so what may be cancelled with it.
+const DESCENDANTS: [&str; 4] = ["flow.settle", "effect.post", "effect.invoice", "job.ignoring"];
+
 pub(super) fn check(evidence: &Evidence, findings: &mut Findings) {
     let promises: HashMap<_, _> = evidence.promises().collect();
     let mut starts = HashMap::<_, Vec<_>>::new();
@@ -42,8 +45,8 @@ fn ending(
         Some(_) => &["completed"],
         // An inline handler gets no retry when the database fails under it.
         None if name == "slot.inline" => &["completed", "failed"],
-        // A child goes with its cancelled parent.
-        None => &["completed", "cancelled"],
+        None if DESCENDANTS.contains(&name.as_str()) => &["completed", "cancelled"],
+        None => &["completed"],
     };
     match operation.claims.iter().filter(|claim| is_ending(&claim.state)).count() {
         0 => found.add(Check::LeftWaiting, format!("{name} {id} is still {state}")),

@@ -10,6 +10,7 @@ use chrono::{DateTime, NaiveDateTime, Utc};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::Fallible;
+use crate::fleet::Death;
 use crate::patience::{PATIENCE, insist};
 use crate::round::Round;
 use crate::store::{Kind, Session};
@@ -30,6 +31,7 @@ pub struct Evidence {
     pub journals: Vec<(OperationId, Vec<JournalEntry>)>,
     /// What had not gone when the wait for it ended.
     pub leftovers: Vec<String>,
+    pub deaths: Vec<Death>,
 }
 
 #[derive(Clone)]
@@ -65,6 +67,7 @@ pub struct Occurrence {
     pub minute: i64,
     pub state: String,
     pub id: Option<OperationId>,
+    pub backfilled: bool,
 }
 
 pub fn is_ending(state: &str) -> bool {
@@ -137,12 +140,13 @@ impl Evidence {
     async fn read_schedules(&mut self, session: &mut Session) -> Fallible {
         let read = |[cursor]: [&str; 1]| minute(cursor).map(|it| self.minutes.1 = it);
         session.each("SELECT min(cursor_at) FROM blackops.schedule_states", read).await?;
-        let occurrences = "SELECT schedule_name, scheduled_at, state, operation_id
+        let occurrences = "SELECT schedule_name, scheduled_at, state, operation_id, source
                            FROM blackops.schedule_occurrences";
-        let read = |[schedule, at, state, id]: [&str; 4]| {
+        let read = |[schedule, at, state, id, source]: [&str; 5]| {
             let (schedule, state, id) = (schedule.into(), state.into(), id.parse().ok());
-            minute(at)
-                .map(|minute| self.occurrences.push(Occurrence { schedule, minute, state, id }))
+            let (minute, backfilled) = (minute(at)?, source == "backfill");
+            self.occurrences.push(Occurrence { schedule, minute, state, id, backfilled });
+            Ok(())
         };
         session.each(occurrences, read).await
     }

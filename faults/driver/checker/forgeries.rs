@@ -1,13 +1,18 @@
 //! Shows that each check can fail, by altering the evidence of a clean round.
 
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
 use application::entry::{Entry, Promise, Start};
+use rustix::process::Signal;
 
 use super::{Check, Evidence, Findings, check};
 use crate::Fallible;
+use crate::fleet::Death;
 
 type Forgery = fn(&mut Evidence);
 
-const FORGERIES: [(&str, Check, Forgery); 14] = [
+const FORGERIES: [(&str, Check, Forgery); 18] = [
     ("lost operations", Check::Ending, |it| it.operations.retain(|_, it| it.is_workflow())),
     ("second endings", Check::Ending, |it| {
         it.operations.values_mut().for_each(|it| it.claims.extend(it.claims.last().cloned()));
@@ -51,6 +56,20 @@ const FORGERIES: [(&str, Check, Forgery); 14] = [
     ("illegal journals", Check::Journal, |it| {
         let thirds = it.journals.iter_mut().filter_map(|(_, journal)| journal.get_mut(2));
         thirds.for_each(|entry| entry.event = blackops::Event::Completed);
+    }),
+    ("journals without their end", Check::Journal, |it| {
+        it.journals.iter_mut().for_each(|(_, journal)| journal.truncate(1));
+    }),
+    ("slots that were cancelled", Check::Ending, |it| {
+        let slots = it.operations.values_mut().filter(|it| it.type_name == "slot.deferred");
+        slots.filter_map(|it| it.claims.last_mut()).for_each(|it| it.state = "cancelled".into());
+    }),
+    ("backfills that never ran", Check::Slot, |it| {
+        it.occurrences.iter_mut().for_each(|it| it.backfilled = false);
+    }),
+    ("an abort that no handler caused", Check::Recovery, |it| {
+        let status = ExitStatus::from_raw(Signal::ABORT.as_raw());
+        it.deaths.push(Death { name: "worker".into(), number: 0, status });
     }),
 ];
 

@@ -2,7 +2,7 @@
 
 use blackops::Event::{self, *};
 
-use super::evidence::is_ending;
+use super::evidence::{Operation, is_ending};
 use super::{Check, Evidence, Findings};
 
 pub(super) fn check(evidence: &Evidence, findings: &mut Findings) {
@@ -22,18 +22,22 @@ pub(super) fn check(evidence: &Evidence, findings: &mut Findings) {
             found(format!("the journal of {id} is out of order"));
         }
         let events: Vec<_> = journal.iter().map(|entry| entry.event).collect();
-        if !is_legal(&events) {
+        let state = evidence.operations.get(id).map_or("", Operation::state);
+        if !is_legal(&events, state) {
             found(format!("the journal of {id} is {events:?}"));
         }
     }
 }
 
-/// Whether the events can begin a journal. That it also ends is another check.
-fn is_legal(events: &[Event]) -> bool {
+/// Whether the events can be the journal of an operation whose last claim left it in `state`.
+fn is_legal(events: &[Event], state: &str) -> bool {
     // A request to stop can come at any time before the end.
     let is_request = |event: &Event| matches!(event, CancelRequested | WorkflowCancelRequested);
     let steps: Vec<_> = events.iter().copied().filter(|event| !is_request(event)).collect();
-    events.first() == Some(&Received) && steps.windows(2).all(|pair| follows(pair[0], pair[1]))
+    let end = steps.last().map(Event::to_string);
+    events.first() == Some(&Received)
+        && (!is_ending(state) || end.is_some_and(|it| it.ends_with(&format!(".{state}"))))
+        && steps.windows(2).all(|pair| follows(pair[0], pair[1]))
 }
 
 fn follows(before: Event, after: Event) -> bool {

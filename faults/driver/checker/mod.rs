@@ -1,6 +1,7 @@
 //! Holds the database's records against the ledger. Each check is a pure function of the evidence.
 
 mod calls;
+mod deaths;
 mod effects;
 mod endings;
 mod evidence;
@@ -75,4 +76,5 @@ pub fn check(evidence: &Evidence, findings: &mut Findings) {
     effects::check(evidence, findings);
     limits::check(evidence, findings);
     journals::check(evidence, findings);
+    deaths::check(evidence, findings);
 }

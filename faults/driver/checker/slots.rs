@@ -26,9 +26,13 @@ pub(super) fn check(evidence: &Evidence, findings: &mut Findings) {
         for minute in (first + 1..=last).filter(|minute| !slots.contains_key(&(name, *minute))) {
             found(format!("{name} has no record of minute {minute}"));
         }
-        if !evidence.starts().any(|start| start.slot.as_ref().is_some_and(|it| it.0 == name)) {
-            found(format!("{name} never ran"));
+        if !evidence.occurrences.iter().any(|it| it.schedule == name && it.state == "completed") {
+            found(format!("no slot of {name} completed"));
         }
+    }
+    // The exit codes of the backfills say nothing, because faults make them fail.
+    if !evidence.occurrences.iter().any(|it| it.backfilled) {
+        found("no slot was backfilled".into());
     }
     for start in evidence.starts() {
         let Some((name, minute)) = start.slot.as_deref() else { continue };

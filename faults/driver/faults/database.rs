@@ -42,6 +42,9 @@ pub(super) async fn promote(round: &Round) -> Fallible {
 pub(super) async fn read_only(round: &Round) -> Fallible {
     let mut cluster = cluster(round).await?;
     cluster.configure("default_transaction_read_only = on")?;
+    let is_on = "pg_settings WHERE name = 'transaction_read_only' AND setting = 'on'";
+    until("it is read-only", async || round.store.count(is_on).await.is_ok_and(|it| it == 1))
+        .await?;
     sleep(PAST_THE_LEASE).await;
     cluster.configure("")
 }
@@ -49,21 +52,21 @@ pub(super) async fn read_only(round: &Round) -> Fallible {
 /// No process of the fleet can write to a file, as on a full disk.
 pub(super) async fn file_limit(round: &Round) -> Fallible {
     let _turn = round.store.cluster.lock().await;
-    limit_files(round, Some(0));
+    limit_files(round, Some(0))?;
     sleep(PAST_THE_LEASE).await;
-    limit_files(round, None);
-    Ok(())
+    limit_files(round, None)
 }
 
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
-fn limit_files(round: &Round, bytes: Option<u64>) {
+fn limit_files(round: &Round, bytes: Option<u64>) -> Fallible {
     #[cfg(target_os = "linux")]
     for process in round.fleet.all() {
         use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
         let maximum = getrlimit(Resource::Fsize).maximum;
         let limit = Rlimit { current: bytes.or(maximum), maximum };
-        process.with_id(|id| prlimit(Some(id), Resource::Fsize, limit).map(drop));
+        process.with_id(|id| prlimit(Some(id), Resource::Fsize, limit).map(drop))?;
     }
+    Ok(())
 }
 
 /// Another program holds SQLite's only write lock past the lease.
