@@ -120,6 +120,10 @@ async fn an_undecodable_value_is_kept_and_stops_nothing_else(store: Store) {
     let operation = app.inspect(id).await.unwrap();
     assert_eq!(ending(&operation), (DeadLettered, 1, Some("undecodable")));
     assert_eq!(operation.reveal().value.as_deref(), Some("null"));
+
+    let redriven = new.retry(id).await.unwrap();
+    app.run_worker().await.unwrap();
+    assert_eq!(app.inspect(redriven).await.unwrap().state, Completed, "by code that can read it");
 }
 
 #[tokio::test]

@@ -11,6 +11,7 @@ on_both_stores!(
     concurrent_migrations_apply_each_version_once,
     a_database_from_a_newer_binary_is_refused,
     the_tables_of_the_application_are_left_alone,
+    the_application_can_migrate_second_and_again,
 );
 
 const NEED_A_DATABASE: [&str; 7] = [
@@ -106,4 +107,16 @@ async fn schemas_keep_applications_apart() {
     in_schema("Shop-2", "operation inspect").arg(&id).run().await.exits(3);
     in_schema("blackops", "operation inspect").arg(&id).run().await.exits(0);
     in_schema("my shop", "database migrate --json").run().await.misconfigured("schema name");
+}
+
+async fn the_application_can_migrate_second_and_again(store: Store) {
+    let site = Site::with_own_database(store);
+    site.migrate().await;
+    // It would fail if the table of sqlx's migrator had been taken.
+    site.sql("CREATE TABLE _sqlx_migrations (version bigint)").await;
+    for version in ["1", "2"] {
+        site.sql(&format!("INSERT INTO _sqlx_migrations VALUES ({version})")).await;
+        assert_eq!(site.fixture("database migrate --json").run().await.ok()["applied"], json!([]));
+    }
+    assert_eq!(site.sql("SELECT * FROM _sqlx_migrations ORDER BY 1").await, [["1"], ["2"]]);
 }

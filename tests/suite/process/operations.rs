@@ -13,6 +13,7 @@ on_both_stores!(
     look_ups_tell_their_failures_apart,
     a_bad_value_stores_nothing,
     a_value_is_read_however_it_was_saved,
+    wide_numbers_are_typed_and_shown_exactly,
 );
 
 #[tokio::test]
@@ -147,4 +148,19 @@ async fn a_value_is_read_however_it_was_saved(store: Store) {
             assert_eq!(site.inspect(&id).await["outcome"], "café 🦀");
         }
     }
+}
+
+async fn wide_numbers_are_typed_and_shown_exactly(store: Store) {
+    let site = Site::migrated(store).await;
+    let run = |numbers: &str| {
+        let value = format!(r#"[{{"return_numbers":{numbers}}}]"#);
+        site.fixture("operation run job.inline --json --value").arg(value).run()
+    };
+    let wide = format!("{:?}", [(1 << 53) + 1, u64::MAX.into(), u128::MAX]);
+    let id = run(&wide).await.exits(0).operation_id();
+    assert_eq!(site.inspect(&id).await["outcome"], wide);
+    for words in ["operation inspect --reveal", "operation inspect --reveal --json"] {
+        site.fixture(words).arg(&id).run().await.exits(0).says(&wide.replace(' ', ""));
+    }
+    run("[NaN]").await.misconfigured("is not JSON");
 }

@@ -10,6 +10,7 @@ on_both_stores!(
     a_worker_releases_the_rest_at_no_cost,
     a_scheduler_releases_its_inline_handler,
     a_second_signal_ends_the_process_at_once,
+    a_worker_that_is_killed_as_it_drains_holds_its_job_for_one_lease,
 );
 
 async fn a_worker_finishes_what_it_has_and_claims_no_more(store: Store) {
@@ -69,4 +70,17 @@ async fn a_second_signal_ends_the_process_at_once(store: Store) {
     worker.signal("TERM");
     worker.finish().await.exits(130);
     assert_eq!(site.inspect(&id).await["state"], "running");
+}
+
+async fn a_worker_that_is_killed_as_it_drains_holds_its_job_for_one_lease(store: Store) {
+    let site = Site::migrated(store).await;
+    let id = site.enqueue("job.deferred", json!([{ "wait": "gate" }])).await;
+    let worker = site.fixture("worker run --grace 1h --lease 2s").spawn();
+    site.started(1).await;
+    worker.signal("TERM");
+    worker.prints("stopping").await;
+    worker.kill().await;
+    site.open("gate");
+    assert_eq!(site.fixture("worker run --until-idle --json").run().await.ok()["completed"], 1);
+    assert_eq!(site.starts(), [(id.clone(), 1), (id, 2)]);
 }

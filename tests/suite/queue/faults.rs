@@ -199,3 +199,36 @@ async fn no_transaction_spans_a_handler_and_polling_alone_finds_work() {
     let open = format!("{ours} AND xact_start IS NOT NULL");
     until("no transaction is open", async || count(&app, &open).await == 0).await;
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn notifications_are_optional_merged_and_not_in_the_callers_transaction() {
+    let (app, _desk) = Desk::start(Store::Postgres, only!(Plain)).await;
+    let address = Address::of(&app);
+    let channel = address.schema.as_deref().unwrap();
+    let mut listener = sqlx::postgres::PgListener::connect(&postgres_url()).await.unwrap();
+    listener.listen(channel).await.unwrap();
+    let mut caller = PgConnection::connect(&postgres_url()).await.unwrap();
+    let pid = sqlx::query_scalar::<_, i32>("SELECT pg_backend_pid()").fetch_one(&mut caller);
+    let pid = pid.await.unwrap().cast_unsigned();
+
+    for notifies in [false, true] {
+        let database = address.place(Database::from_url(&postgres_url()).unwrap());
+        let client = Client::connect(database.notifications(notifies)).await.unwrap();
+        let mut tx = caller.begin().await.unwrap();
+        client.enqueue::<Plain>(job(0)).within(&mut tx).await.unwrap();
+        tx.commit().await.unwrap();
+        let enqueues = (0..640).map(|number| client.enqueue::<Plain>(job(number)).into_future());
+        futures_util::future::try_join_all(enqueues).await.unwrap();
+        client.close().await;
+
+        // Notifications come in the order of their commits.
+        execute(&app, &format!("NOTIFY {channel}, 'end'")).await;
+        let mut senders = Vec::new();
+        while let Some(it) = Some(listener.recv().await.unwrap()).filter(|it| it.payload() != "end")
+        {
+            senders.push(it.process_id());
+        }
+        let expected = if notifies { 1..64 } else { 0..1 };
+        assert!(expected.contains(&senders.len()) && !senders.contains(&pid), "{senders:?}");
+    }
+}

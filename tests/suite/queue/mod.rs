@@ -13,6 +13,7 @@ mod keys;
 mod ledger;
 mod options;
 mod queues;
+mod renewals;
 mod retention;
 mod retrying;
 mod search;

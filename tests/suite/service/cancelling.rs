@@ -183,8 +183,12 @@ async fn a_parked_caller_cancels_its_calls(store: Store) {
 
 async fn cancelling_during_the_start_keeps_the_deadline(store: Store) {
     let teams = Teams::serving(store, only!(Plain, Steady)).await;
+    // The others may all be cancelled before they call.
+    let certain = teams.dial(plan::<Stay>("a")).await;
+    let call = teams.last().await.service_call_id;
+    teams.shop.cancel(certain.id()).await.unwrap();
     let worker = teams.shop.worker().start();
-    let mut runs = Vec::new();
+    let mut runs = vec![certain];
     for round in 0..40 {
         let plan = if round % 2 == 0 { plan::<Stay>("a") } else { plan::<Stop>("a") };
         let run = teams.shop.start::<Dial>(plan).await.unwrap();
@@ -200,5 +204,8 @@ async fn cancelling_during_the_start_keeps_the_deadline(store: Store) {
     }
     drop(worker);
     teams.shop.advance(seconds(60));
-    assert!(teams.calls().await.iter().all(|call| call.status.has_ended()));
+    let calls = teams.calls().await;
+    assert!(calls.iter().all(|call| call.status.has_ended()));
+    let call = calls.iter().find(|it| it.service_call_id == call).unwrap();
+    assert_eq!(call.ended_at, Some(teams.shop.now()));
 }

@@ -84,6 +84,15 @@ workflows! {
         let result = flow.step("make", |_| async { Ok(Lossy { kept: 1, lost: 2 }) }).await?;
         Ok((result.kept, result.lost))
     }
+
+    #[workflow]
+    #[operation("flow.steps.wide")]
+    fn Wide(_, flow, value: (u64, u64, u128)) -> ((u64, u64, u128), bool) {
+        let recorded = flow.step("echo", move |_| async move { Ok(value) }).await?;
+        let nan = flow.step("nan", |_| async { Ok(Some(f64::NAN)) }).await;
+        flow.signal::<Go>().await?;
+        Ok((recorded, nan.is_err()))
+    }
 }
 
 /// Three steps side by side each write a row, and then fail once.
@@ -131,6 +140,7 @@ on_both_stores!(
     a_key_is_stable_and_belongs_to_one_step,
     the_first_run_gets_the_stored_form,
     writes_commit_with_the_record,
+    wide_numbers_are_exact_on_a_replay_and_nan_is_refused,
 );
 
 async fn steps_run_in_order_and_are_recorded(store: Store) {
@@ -255,4 +265,14 @@ async fn writes_commit_with_the_record(store: Store) {
     app.advance(seconds(31));
     assert_eq!(finish(&app, &run).await, Ok(()));
     assert_eq!(count(&app, "blackops.effects").await, 3);
+}
+
+async fn wide_numbers_are_exact_on_a_replay_and_nan_is_refused(store: Store) {
+    let (app, _) = Probe::start(store, only!(Wide)).await;
+    let wide = ((1 << 53) + 1, u64::MAX, u128::MAX);
+    let run = app.start::<Wide>(wide).await.unwrap();
+    app.run_worker().await.unwrap();
+    assert_eq!(state(&app, run.id()).await, State::Waiting);
+    app.signal(run.id(), Go).await.unwrap();
+    assert_eq!(finish(&app, &run).await, Ok((wide, true)));
 }
