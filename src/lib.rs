@@ -16,8 +16,8 @@ pub use blackops_core::doctor::{Check, Diagnosis, Finding, Severity};
 pub use blackops_core::error::RuntimeError;
 pub use blackops_core::handler::{Category, Error, Handler, Rejection, Result};
 pub use blackops_core::id::OperationId;
+pub use blackops_core::inline::Run;
 pub use blackops_core::journal::{Event, Inspection, JournalEntry, Private};
-pub use blackops_core::manual::Run;
 #[cfg(feature = "metrics")]
 pub use blackops_core::monitor::{Health, LoopHealth, Monitor, MonitorServer};
 pub use blackops_core::operator::{

@@ -1,7 +1,7 @@
 //! Builds the application with Cargo.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde::Deserialize;
@@ -9,6 +9,10 @@ use serde::Deserialize;
 use crate::arguments::{Global, Target};
 use crate::failure::{Exit, Failure};
 use crate::launcher::hand_over;
+
+/// The linker keeps this only in a binary that has the command line. Tools of other versions look
+/// for it, so it must never change.
+pub(crate) static MARK: [u8; 29] = *b"blackops:has-the-command-line";
 
 #[derive(Deserialize)]
 struct Artifact {
@@ -21,7 +25,22 @@ pub(crate) fn compile(global: &Global, target: &Target) -> Exit {
     let mut arguments: Vec<OsString> =
         vec!["build".into(), "compile".into(), "--manifest".into(), manifest.into()];
     arguments.extend(global.json.then(|| "--json".into()));
-    hand_over(&build(target)?, arguments)
+    let binary = build(target)?;
+    require_command_line(&binary)?;
+    hand_over(&binary, arguments)
+}
+
+/// Any other `main` would ignore the arguments, and do its own work on the user's database.
+fn require_command_line(binary: &Path) -> Result<(), Failure> {
+    let shown = binary.display();
+    let bytes = std::fs::read(binary)
+        .map_err(|error| Failure::Configuration(format!("could not read {shown}: {error}")))?;
+    memchr::memmem::find(&bytes, &MARK).map(drop).ok_or_else(|| {
+        Failure::Configuration(format!(
+            "{shown} does not call `blackops::run`, so it was not run; return \
+             `blackops::run(app).await` from its `main`, or choose another binary with `--bin`"
+        ))
+    })
 }
 
 fn build(target: &Target) -> Result<PathBuf, Failure> {

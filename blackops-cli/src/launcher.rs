@@ -49,6 +49,9 @@ fn dispatch(Cli { global, command }: Cli) -> Exit {
 pub(crate) fn hand_over(binary: &Path, arguments: Vec<OsString>) -> Exit {
     let mut command = std::process::Command::new(binary);
     command.args(arguments);
+    // Its advice then names the tool, which is what the user typed.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::arg0(&mut command, blackops_core::program::program());
     #[cfg(unix)]
     let status: std::io::Result<std::process::ExitStatus> =
         Err(std::os::unix::process::CommandExt::exec(&mut command));

@@ -31,8 +31,10 @@ pub use crate::launcher::launch;
 /// It reads the process's arguments and environment, and sends logs to stderr unless the
 /// application has set up a `tracing` subscriber of its own.
 pub async fn run(app: App) -> ExitCode {
+    std::hint::black_box(&cargo::MARK);
     match arguments::parse(arguments::Binary::Application) {
         Ok(cli) => {
+            blackops_core::program::adopt_name();
             logging::start();
             ExitCode::from(compiled_here(app, cli).await)
         }

@@ -17,6 +17,7 @@ impl Signals {
             let Ok(mut source) = Source::new() else { return };
             sender.send_replace(false);
             source.next().await;
+            tracing::info!(target: "blackops", "stopping; a second signal ends the process at once");
             sender.send_replace(true);
             source.next().await;
             std::process::exit(130);
@@ -35,10 +36,7 @@ impl Signals {
     pub(crate) async fn supervise<T: Send + 'static>(&self, mut task: Task<T>) -> Fallible<T> {
         tokio::select! {
             result = &mut task => result,
-            () = self.received() => {
-                tracing::info!(target: "blackops", "stopping; a second signal ends the process at once");
-                task.shutdown().await
-            }
+            () = self.received() => task.shutdown().await,
         }
     }
 }

@@ -40,6 +40,10 @@ pub(crate) fn joined<T>(result: Result<T, JoinError>) -> T {
     result.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
+/// The body of an `async fn` is compiled in each crate that polls it. A function that gives this
+/// instead is compiled here once, and so is the part of the engine that it leads to.
+pub(crate) type Compiled<'a, T> = futures_util::future::BoxFuture<'a, T>;
+
 pub(crate) type Reply<A> = oneshot::Sender<Fallible<A>>;
 pub(crate) type Questions<Q, A> = mpsc::UnboundedReceiver<(Q, Reply<A>)>;
 

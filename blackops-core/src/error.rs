@@ -3,6 +3,7 @@
 use crate::handler::Rejection;
 use crate::id::OperationId;
 use crate::mistake::Mistake;
+use crate::program::program;
 use crate::rules::lifecycle::State;
 use crate::service::CallId;
 
@@ -35,7 +36,8 @@ pub enum RuntimeError {
     },
     /// The operation ended without an outcome, or before a signal could reach it.
     #[error(
-        "the operation {id} has ended as {state}; `blackops operation inspect {id} --reveal` shows how"
+        "the operation {id} has ended as {state}; `{} operation inspect {id} --reveal` shows how",
+        program()
     )]
     Ended {
         /// The operation.

@@ -17,7 +17,7 @@ use crate::word::words;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is an operation, but has no `Handler`",
     label = "this operation has nothing to run",
-    note = "add `impl Handler for {Self}` with `type Value`, `type Outcome` and `async fn handle`"
+    note = "add `impl Handler for {Self}` with `type Value`, `type Outcome` and `async fn handle`; if it is a workflow, use `start` or `flow.child`"
 )]
 pub trait Handler: Send + Sync + 'static {
     /// The input, stored as JSON.

@@ -24,13 +24,13 @@ pub mod codec;
 #[cfg(feature = "runtime")]
 pub mod context;
 #[cfg(feature = "runtime")]
+pub mod controls;
+#[cfg(feature = "runtime")]
 pub mod doctor;
 #[cfg(feature = "runtime")]
 pub mod engine;
 #[cfg(feature = "runtime")]
 pub mod error;
-#[cfg(feature = "runtime")]
-mod finite;
 #[cfg(feature = "runtime")]
 pub mod handler;
 #[cfg(feature = "runtime")]
@@ -38,13 +38,13 @@ mod hash;
 #[cfg(feature = "runtime")]
 pub mod id;
 #[cfg(feature = "runtime")]
+pub mod inline;
+#[cfg(feature = "runtime")]
 mod interrupt;
 #[cfg(feature = "runtime")]
 pub mod journal;
 #[cfg(feature = "runtime")]
 mod limits;
-#[cfg(feature = "runtime")]
-pub mod manual;
 #[cfg(feature = "runtime")]
 #[cfg_attr(not(feature = "metrics"), path = "monitor/off.rs")]
 pub mod monitor;
@@ -53,9 +53,13 @@ pub mod operator;
 #[cfg(feature = "runtime")]
 mod panics;
 #[cfg(feature = "runtime")]
+pub mod program;
+#[cfg(feature = "runtime")]
 pub mod progress;
 #[cfg(all(feature = "runtime", any(test, feature = "properties")))]
 pub mod properties;
+#[cfg(feature = "runtime")]
+pub mod root;
 #[cfg(feature = "runtime")]
 pub mod rules;
 #[cfg(feature = "runtime")]

@@ -3,9 +3,11 @@
 use chrono::{DateTime, Utc};
 
 use crate::id::OperationId;
+use crate::program::program;
 use crate::rules::lifecycle::{Cause, State};
 use crate::runtime::Runtime;
 use crate::store::settle::Attempt;
+use crate::word::Word;
 
 /// A change of an operation's state that has been committed.
 #[derive(Clone, Copy, Debug)]
@@ -63,7 +65,8 @@ impl<'a> Progress<'a> {
             _ if state == State::Parked => {
                 tracing::error!(target: "blackops", %id, operation_type, reason = code, "parked")
             }
-            (None, _) => {
+            // A snooze is the way to poll, and no failure.
+            _ if category.is_none_or(|it| it == Cause::Snoozed.word()) => {
                 tracing::debug!(target: "blackops", %id, operation_type, attempt, "{state}")
             }
             (_, None) => {
@@ -71,19 +74,13 @@ impl<'a> Progress<'a> {
             }
             (_, Some(_)) => tracing::warn!(
                 target: "blackops", %id, operation_type, attempt, category,
-                "{state}; for the error, run `blackops operation inspect {id} --reveal`"
+                "{state}; for the error, run `{} operation inspect {id} --reveal`", program()
             ),
         }
     }
 }
 
 impl Runtime {
-    /// Sends progress to `observer` in place of the log. Only the first call has any effect.
-    #[doc(hidden)]
-    pub fn observe(&self, observer: impl Fn(&Progress<'_>) + Send + Sync + 'static) {
-        let _ = self.0.observer.set(Box::new(observer));
-    }
-
     pub(crate) fn report(&self, progress: Progress<'_>) {
         self.0.probe.progress(&progress);
         match self.0.observer.get() {

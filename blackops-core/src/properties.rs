@@ -133,7 +133,7 @@ fn time(text: &str) -> bool {
 
 fn address(text: &str) -> bool {
     let Some(database) = explained(Database::from_url(text)) else { return false };
-    let _ = (database.is_local(), database.to_string());
+    let _ = (crate::store::is_local(&database), database.to_string());
     true
 }
 

@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use crate::app::registry::Registry;
 use crate::client::Client;
+use crate::engine::Compiled;
 use crate::error::{Fallible, RuntimeError};
 use crate::monitor::Probe;
 use crate::progress::Observer;
@@ -44,14 +45,15 @@ pub(crate) struct Shared {
     pub probe: Probe,
 }
 
-impl Runtime {
-    #[doc(hidden)]
-    pub async fn open(registry: Registry, database: Database) -> Fallible<Self> {
-        let store =
-            Store::open(database.with_default_namespace(registry.namespace.as_deref())?).await?;
-        Self::on(registry, store)
-    }
+/// Opens the database of an application that has been checked.
+pub fn open(registry: Registry, database: Database) -> Compiled<'static, Fallible<Runtime>> {
+    Box::pin(async move {
+        let database = database.with_default_namespace(registry.namespace.as_deref())?;
+        Runtime::on(registry, Store::open(database).await?)
+    })
+}
 
+impl Runtime {
     pub(crate) fn on(registry: Registry, store: Store) -> Fallible<Self> {
         let handlers = Handle::try_current()
             .map_err(|_| RuntimeError::Configuration("BlackOps needs a tokio runtime".into()))?;
@@ -70,8 +72,7 @@ impl Runtime {
         })))
     }
 
-    #[doc(hidden)]
-    pub fn registry(&self) -> &Registry {
+    pub(crate) fn registry(&self) -> &Registry {
         &self.0.registry
     }
 
@@ -82,8 +83,7 @@ impl Runtime {
 
     /// Whether any handler is still alive, which includes one that blocks its thread and so could
     /// not be stopped.
-    #[doc(hidden)]
-    pub fn has_live_attempts(&self) -> bool {
+    pub(crate) fn has_live_attempts(&self) -> bool {
         Arc::strong_count(&self.0.attempts) > 1
     }
 

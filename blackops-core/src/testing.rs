@@ -10,13 +10,14 @@ use tokio::sync::watch;
 use crate::app::App;
 use crate::app::definition::Operation;
 use crate::clock::Clock;
+use crate::controls::Controls;
 use crate::engine;
 use crate::error::RuntimeError;
 use crate::handler::Handler;
 use crate::id::OperationId;
 use crate::journal::Inspection;
 use crate::rules::lifecycle::Strategy;
-use crate::runtime::Runtime;
+use crate::runtime::{self, Runtime};
 use crate::scheduler::ScheduleReport;
 use crate::service::Contract;
 use crate::service::stub::Stub;
@@ -78,7 +79,7 @@ impl TestApp {
         let clock = watch::Sender::new(DateTime::from_timestamp(START, 0).unwrap_or_default());
         database.clock = Clock::Manual(clock.clone());
         database.migrate().await?;
-        let runtime = Runtime::open(registry, database.clone()).await?;
+        let runtime = runtime::open(registry, database.clone()).await?;
         runtime.publish(false).await?;
         Ok(Self { runtime, database, clock, others: Lock::default(), folder })
     }
@@ -216,7 +217,7 @@ impl TestApp {
         value: H::Value,
     ) -> Result<Inspection, RuntimeError> {
         let run =
-            self.run_manually(self.entry::<H>(), Box::new(value), Timing::DEFAULT).await?.await?;
+            Controls(self).run(self.entry::<H>(), Box::new(value), Timing::DEFAULT).await?.await?;
         if !run.state().has_ended() {
             self.run_worker().await?;
         }

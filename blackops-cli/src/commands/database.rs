@@ -1,5 +1,6 @@
 //! `database migrate` and `database status`.
 
+use blackops_core::program::program;
 use blackops_core::store::{Database, SchemaVersion};
 use serde_json::json;
 
@@ -26,8 +27,10 @@ pub(crate) async fn run(global: &Global, command: arguments::Database) -> Exit {
             format!("Would migrate {database} from version {} to {}.", found.current, found.latest)
         }
         arguments::Database::Status => format!(
-            "{database} is at version {} of {}. Run `blackops database migrate`.",
-            found.current, found.latest
+            "{database} is at version {} of {}. Run `{} database migrate`.",
+            found.current,
+            found.latest,
+            program()
         ),
     })
 }

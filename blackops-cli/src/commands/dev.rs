@@ -1,7 +1,9 @@
 //! `dev`: everything in one process, with progress that a person can follow.
 
 use blackops_core::app::App;
+use blackops_core::controls::Controls;
 use blackops_core::progress::Progress;
+use blackops_core::store::is_local;
 use chrono::Utc;
 use serde_json::json;
 
@@ -15,7 +17,7 @@ use crate::signals::Signals;
 pub(super) async fn run(session: &Session, app: App, once: bool, console: bool) -> Exit {
     let registry = session.registry(app)?;
     let database = session.global.database()?;
-    if session.global.database_url.is_none() && !database.is_local() {
+    if session.global.database_url.is_none() && !is_local(&database) {
         return Err(Failure::Configuration(format!(
             "the environment names a database on another host ({database}), and `dev` would migrate \
              it and run its work; if you mean that, give it with `--database-url`"
@@ -27,7 +29,7 @@ pub(super) async fn run(session: &Session, app: App, once: bool, console: bool) 
     say(database::migrated(&database, database.migrate().await?));
 
     let runtime = session.open(registry).await?;
-    runtime.observe(move |progress| say(describe(progress)));
+    Controls(runtime).observe(move |progress| say(describe(progress)));
     let signals = Signals::listen().await?;
     if !once {
         if console {

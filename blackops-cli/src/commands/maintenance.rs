@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use blackops_core::app::App;
+use blackops_core::controls::Controls;
 use blackops_core::duration::parse_duration;
-use blackops_core::operator::{Purged, Retention};
+use blackops_core::operator::{Purged, Retention, purge_watched};
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
@@ -58,8 +59,10 @@ struct Body {
 pub(super) async fn run(session: &Session, app: App, command: Maintenance) -> Exit {
     let (Maintenance::Run { periods, .. } | Maintenance::Daemon { periods, .. }) = &command;
     let runtime = session.connect(app).await?;
-    let retention =
-        periods.keep_completed.into_iter().fold(runtime.registry().retention, Retention::completed);
+    let retention = periods
+        .keep_completed
+        .into_iter()
+        .fold(Controls(runtime).registry().retention, Retention::completed);
     let retention = periods.keep_failed.into_iter().fold(retention, Retention::failed);
     let retention = periods.keep_keys.into_iter().fold(retention, Retention::keys);
     if retention == Retention::new() {
@@ -76,8 +79,12 @@ pub(super) async fn run(session: &Session, app: App, command: Maintenance) -> Ex
         Maintenance::Run { dry_run, .. } => {
             let verb = if dry_run { "Counting" } else { "Purging" };
             let purged =
-                with_bar(verb, |bar| runtime.purge_watched(retention, dry_run, bar)).await?;
-            let heading = if dry_run { "Dry run: these would be deleted." } else { "Deleted." };
+                with_bar(verb, |bar| purge_watched(runtime, retention, dry_run, bar)).await?;
+            let heading = match dry_run {
+                true => "Dry run: these would be deleted.",
+                false if purged == Purged::default() => "Nothing was deleted.",
+                false => "Deleted.",
+            };
             return session.output.ok(Body { dry_run, purged }, || counts(heading, &purged));
         }
     };

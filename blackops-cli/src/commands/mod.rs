@@ -21,7 +21,8 @@ use std::sync::OnceLock;
 
 use blackops_core::app::App;
 use blackops_core::app::registry::Registry;
-use blackops_core::runtime::Runtime;
+use blackops_core::controls::Controls;
+use blackops_core::runtime::{self, Runtime};
 
 use crate::arguments::{Binary, Build, Cli, Command, Global, Journal, Operation};
 use crate::failure::{Exit, Failure};
@@ -45,7 +46,7 @@ impl Session {
     }
 
     async fn open(&self, registry: Registry) -> Result<&Runtime, Failure> {
-        let runtime = Runtime::open(registry, self.global.database()?).await?;
+        let runtime = runtime::open(registry, self.global.database()?).await?;
         Ok(self.runtime.get_or_init(|| runtime))
     }
 
@@ -61,7 +62,7 @@ pub(crate) async fn run(app: App, Cli { global, command }: Cli) -> u8 {
     if let Some(runtime) = session.runtime.get() {
         runtime.close().await;
         // tokio would wait for ever for a handler that blocks its thread.
-        if runtime.has_live_attempts() {
+        if Controls(runtime).has_live_attempts() {
             std::process::exit(code.into());
         }
     }
@@ -83,7 +84,10 @@ async fn dispatch(session: &Session, app: App, command: Command) -> Exit {
         Command::Maintenance(command) => maintenance::run(session, app, command).await,
         Command::Operation(command) => match command {
             Operation::Search(search) => operator::search(session, app, search).await,
-            Operation::Cancel { id } => operator::cancel(session, app, &id).await,
+            Operation::Cancel { id } => {
+                let id = id.parse()?;
+                operator::cancel(session, session.connect(app).await?, id).await
+            }
             Operation::Retry(retry) => operator::retry(session, app, retry).await,
             Operation::List => operation::list(session, app),
             Operation::Run { operation_type, value, timing } => {

@@ -1,6 +1,7 @@
 //! `operation list` and `operation run`.
 
 use blackops_core::app::App;
+use blackops_core::controls::Controls;
 use blackops_core::rules::lifecycle::State;
 use blackops_core::task::Timing;
 use serde::Serialize;
@@ -55,7 +56,7 @@ pub(super) async fn run(
     let registry = session.registry(app)?;
     let entry = registry.find(operation_type)?.clone();
     let value = entry.parse_value(value.map(read_value).transpose()?.as_deref())?;
-    let task = session.open(registry).await?.run_manually(entry, value, timing).await?;
+    let task = Controls(session.open(registry).await?).run(entry, value, timing).await?;
     let run = Signals::listen().await?.supervise(task).await?;
 
     let (id, state) = (run.id, run.state());

@@ -3,8 +3,9 @@
 use blackops_core::app::App;
 use blackops_core::id::OperationId;
 use blackops_core::mistake::{Mistake, quoted};
-use blackops_core::operator::Filter;
+use blackops_core::operator::{Filter, retry_watched};
 use blackops_core::rules::lifecycle::State;
+use blackops_core::runtime::Runtime;
 use blackops_core::word::Word;
 use chrono::{DateTime, Utc};
 use clap::Args;
@@ -121,9 +122,8 @@ pub(super) async fn search(session: &Session, app: App, search: Search) -> Exit 
     })
 }
 
-pub(super) async fn cancel(session: &Session, app: App, id: &str) -> Exit {
-    let id: OperationId = id.parse()?;
-    let state = session.connect(app).await?.cancel(id).await?;
+pub(super) async fn cancel(session: &Session, runtime: &Runtime, id: OperationId) -> Exit {
+    let state = runtime.cancel(id).await?;
     let too_late = !matches!(state, State::Cancelled | State::Running);
     session.output.verdict(
         too_late,
@@ -144,7 +144,7 @@ pub(super) async fn retry(session: &Session, app: App, retry: Retry) -> Exit {
         return session.output.ok(body, || format!("operation_id: {new}\nretries: {old}"));
     }
     let filter = retry.conditions.filter();
-    let retried = |bar| runtime.retry_dead_letters_watched(filter, retry.dry_run, bar);
+    let retried = |bar| retry_watched(runtime, filter, retry.dry_run, bar);
     let retried = with_bar("Retrying", retried).await?;
     let heading =
         if retry.dry_run { "Dry run: nothing was changed." } else { "Dead letters retried." };

@@ -5,6 +5,7 @@ use std::time::Duration;
 use blackops_core::app::App;
 use blackops_core::duration::parse_rate;
 use blackops_core::mistake::nearest;
+use blackops_core::operator::View;
 use blackops_core::rules::limit::Limit;
 use blackops_core::runtime::Runtime;
 use clap::{Args, Subcommand};
@@ -102,7 +103,7 @@ pub(super) async fn run(session: &Session, app: App, command: Queue) -> Exit {
 
 /// A queue may be set up before its first use, but in an incident a typing error is likelier.
 async fn note_if_unused(runtime: &Runtime, name: &str) -> Result<(), Failure> {
-    let used = runtime.used_queues().await?;
+    let used = View::of(runtime).used_queues().await?;
     if !used.iter().any(|used| used == name) {
         let near = nearest(name, used.iter().map(String::as_str));
         let help = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();

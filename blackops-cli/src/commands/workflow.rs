@@ -1,15 +1,17 @@
-//! `workflow start`, `signal`, `cancel`, `list`, `history` and `replay`.
+//! `workflow start`, `find`, `signal`, `cancel`, `list`, `history` and `replay`.
 
 use blackops_core::app::App;
 use blackops_core::clock::timestamp;
+use blackops_core::controls::Controls;
 use blackops_core::id::OperationId;
-use blackops_core::workflow::HistoryEntry;
+use blackops_core::operator::View;
+use blackops_core::workflow::{HistoryEntry, signal_by_name};
 use clap::Subcommand;
 use serde::Serialize;
 use serde_json::json;
 
 use super::{Session, operator};
-use crate::failure::Exit;
+use crate::failure::{Exit, Failure};
 use crate::output::{cell, more, printable, seconds, table};
 use crate::value::read_value;
 
@@ -26,6 +28,15 @@ pub(crate) enum Workflow {
         /// A business id: starting again with the same id and value gives the same run
         #[arg(long, value_name = "KEY")]
         id: Option<String>,
+    },
+    /// Give the operation id of the run that was started with a business id
+    Find {
+        /// The workflow's type
+        #[arg(value_name = "TYPE")]
+        operation_type: String,
+        /// The business id
+        #[arg(value_name = "KEY")]
+        id: String,
     },
     /// Send a signal to a run
     Signal {
@@ -62,17 +73,30 @@ pub(super) async fn run(session: &Session, app: App, command: Workflow) -> Exit 
             let registry = session.registry(app)?;
             let entry = registry.find(&operation_type)?.clone();
             let value = entry.parse_value(value.map(read_value).transpose()?.as_deref())?;
-            let id = session.open(registry).await?.start_manually(entry, value, id).await?;
+            let id = Controls(session.open(registry).await?).start(entry, value, id).await?;
             session.output.ok(json!({ "operation_id": id }), || format!("operation_id: {id}"))
         }
         Workflow::Signal { id, name, value } => {
             let (id, value): (OperationId, _) = (id.parse()?, value.map(read_value).transpose()?);
-            session.connect(app).await?.signal_by_name(id, &name, value.as_deref())?.await?;
+            signal_by_name(session.connect(app).await?, id, &name, value.as_deref())?.await?;
             session.output.ok(json!({ "operation_id": id, "signal": name }), || {
                 format!("Sent {name} to {id}.")
             })
         }
-        Workflow::Cancel { id } => operator::cancel(session, app, &id).await,
+        Workflow::Cancel { id } => {
+            let (id, runtime) = (id.parse()?, session.connect(app).await?);
+            // This refuses an operation that is no workflow.
+            View::of(runtime).history_tail(id, 0).await?;
+            operator::cancel(session, runtime, id).await
+        }
+        Workflow::Find { operation_type, id } => {
+            let runtime = session.connect(app).await?;
+            Controls(runtime).registry().find(&operation_type)?;
+            let found = View::of(runtime).keyed(&operation_type, &id).await?;
+            let missing = format!("no run of `{operation_type}` has that business id");
+            let id = found.ok_or(Failure::NotFound(missing))?;
+            session.output.ok(json!({ "operation_id": id }), || format!("operation_id: {id}"))
+        }
         Workflow::List(search) => list(session, app, search).await,
         Workflow::History { id, reveal } => history(session, app, id.parse()?, reveal).await,
         Workflow::Replay => replay(session, app).await,

@@ -6,6 +6,7 @@ use axum::response::Redirect;
 use blackops_core::operator::Filter;
 use blackops_core::rules::lifecycle::State;
 use blackops_core::service::CallStatus;
+use blackops_core::workflow::signal_by_name;
 use serde::Deserialize;
 
 use super::page::Answer;
@@ -91,7 +92,7 @@ pub(super) async fn signal(
     Form(fields): Form<Fields>,
 ) -> Answer<Redirect> {
     let value = Some(fields.value.trim()).filter(|value| !value.is_empty());
-    visit.runtime().signal_by_name(id.parse()?, &fields.name, value)?.await?;
+    signal_by_name(visit.runtime(), id.parse()?, &fields.name, value)?.await?;
     fields.done(&visit, &[("done", "signalled")])
 }
 

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, OriginalUri, Request};
 use axum::http::request::Parts;
 use axum::response::Redirect;
+use blackops_core::app::registry::Registry;
+use blackops_core::controls::Controls;
 use blackops_core::operator::View;
 use blackops_core::rules::tally::Period;
 use blackops_core::runtime::Runtime;
@@ -96,6 +98,10 @@ impl FromRequestParts<Arc<Shared>> for Visit {
 impl Visit {
     pub(super) fn runtime(&self) -> &Runtime {
         &self.shared.console.runtime
+    }
+
+    pub(super) fn registry(&self) -> &Registry {
+        Controls(self.runtime()).registry()
     }
 
     pub(super) fn view(&self) -> View {

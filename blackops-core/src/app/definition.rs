@@ -1,7 +1,7 @@
 //! What the attributes register: an operation with its types erased.
 //!
 //! Each handler instantiates only the thin functions here, which keeps large applications quick
-//! to build.
+//! to build. They use `match` where `?` or a combinator would be instantiated for each one too.
 
 use std::any::{Any, TypeId, type_name};
 use std::borrow::Cow;
@@ -149,7 +149,10 @@ impl KeyLimit {
 
 /// For the key of `#[limit]`.
 pub fn value_of<V: 'static>(value: &AnyValue) -> &V {
-    own(value.downcast_ref())
+    match value.downcast_ref() {
+        Some(value) => value,
+        None => foreign(),
+    }
 }
 
 pub struct Definition {
@@ -180,7 +183,10 @@ impl Definition {
         Self::of::<H, H::Value>(
             name,
             place,
-            |it| Ok(Box::new(H::inject(it)?)),
+            |services| match H::inject(services) {
+                Ok(handler) => Ok(Box::new(handler)),
+                Err(error) => Err(error),
+            },
             |it| H::validate(value_of(it)),
         )
     }
@@ -271,20 +277,31 @@ impl Definition {
 }
 
 /// A definition only ever meets values that it made itself, or that the compiler has checked.
-fn own<T>(value: Option<T>) -> T {
-    value.expect("a value has the type of its definition")
+fn foreign() -> ! {
+    unreachable!("a value has the type of its definition")
 }
 
 pub(crate) fn into_value<V: 'static>(value: AnyValue) -> V {
-    *own(value.downcast().ok())
+    match value.downcast() {
+        Ok(value) => *value,
+        Err(_) => foreign(),
+    }
 }
 
 fn decode<V: DeserializeOwned + Send + Sync + 'static>(json: &str) -> serde_json::Result<AnyValue> {
-    Ok(Box::new(serde_json::from_str::<V>(json)?))
+    match serde_json::from_str::<V>(json) {
+        Ok(value) => Ok(Box::new(value)),
+        Err(error) => Err(error),
+    }
 }
 
 fn encode<V: Serialize + DeserializeOwned + 'static>(value: &AnyValue) -> Fallible<String> {
-    codec::encode::<V>("value", own(value.downcast_ref()))
+    codec::encode("value", value_of::<V>(value))
+}
+
+/// The work is done, so another attempt would only repeat it.
+fn encode_outcome(outcome: &dyn codec::Data) -> Result<String> {
+    codec::encode("outcome", outcome).map_err(Error::permanent)
 }
 
 pub(crate) trait AnyHandler: Send + Sync {
@@ -307,9 +324,10 @@ impl<H: Handler> AnyHandler for H {
         context: &'a ExecutionContext,
     ) -> BoxFuture<'a, Result<String>> {
         Box::pin(async move {
-            let outcome = self.handle(into_value(value), context).await?;
-            // The work is done, so another attempt would only repeat it.
-            codec::encode("outcome", &outcome).map_err(Error::permanent)
+            match self.handle(into_value(value), context).await {
+                Ok(outcome) => encode_outcome(&outcome),
+                Err(error) => Err(error),
+            }
         })
     }
 }
@@ -332,6 +350,6 @@ impl<P: Policy<V>, V: Send + Sync + 'static> AnyPolicy for PolicyFor<P, V> {
         value: &'a AnyValue,
         context: &'a ExecutionContext,
     ) -> BoxFuture<'a, Result<Decision>> {
-        Box::pin(self.0.authorize(actor, own(value.downcast_ref()), context))
+        Box::pin(self.0.authorize(actor, value_of(value), context))
     }
 }

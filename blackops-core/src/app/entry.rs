@@ -6,6 +6,7 @@ use super::definition::{AnyHandler, AnyPolicy, AnyValue, Definition, Options};
 use super::services::Services;
 use crate::authorization::Decision;
 use crate::calendar::Calendar;
+use crate::codec;
 use crate::context::{ExecutionContext, Origin};
 use crate::error::{Fallible, RuntimeError};
 use crate::handler::{Category, Error, Rejection, Result};
@@ -43,6 +44,25 @@ impl Entry {
                 .map_err(|mistake| refuse(format!("has a bad schedule: {mistake}")))
         });
         calendar.as_ref().map_err(Clone::clone)
+    }
+
+    /// Reads a value that someone typed. Without one, an operation gets its empty or default value.
+    pub fn parse_value(&self, json: Option<&str>) -> Fallible<AnyValue> {
+        let definition = &self.definition;
+        match (json, definition.schedule) {
+            (None, Some(schedule)) => Ok((schedule.value)()),
+            (None, None) => {
+                (definition.decode)("null").or_else(|_| (definition.decode)("{}")).map_err(|_| {
+                    RuntimeError::Input(format!(
+                        "`{}` needs a value: add `--value JSON`",
+                        definition.name
+                    ))
+                })
+            }
+            (Some(json), _) => {
+                codec::read_typed(json, &format!("`{}`", definition.name), definition.decode)
+            }
+        }
     }
 
     /// The lane of this operation when it is deferred with `options`, or else is inline.

@@ -20,7 +20,7 @@ use crate::context::ScheduleContext;
 use crate::error::RuntimeError;
 use crate::handler::Result;
 use crate::operator::Retention;
-use crate::runtime::Runtime;
+use crate::runtime::{self, Runtime};
 use crate::store::Database;
 
 type Provider<T> = Box<dyn Fn(T) -> BoxFuture<'static, Result<Option<Actor>>> + Send + Sync>;
@@ -113,7 +113,7 @@ impl App {
     /// If a name is used twice, a service or provider is missing, or the database cannot be
     /// reached or has not been migrated.
     pub async fn connect(self, database: Database) -> Result<Runtime, RuntimeError> {
-        Runtime::open(Registry::new(self)?, database).await
+        runtime::open(Registry::new(self)?, database).await
     }
 }
 

@@ -1,6 +1,4 @@
 //! Lets concurrent enqueues share one statement and one commit.
-//!
-//! There is no timer: whatever arrives while one batch is being written makes up the next.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,7 +10,7 @@ use crate::engine::{self, Clerk, Questions};
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::store::Store;
-use crate::store::operations::{STATEMENT_BYTES, STATEMENT_ROWS};
+use crate::store::sharing::gather;
 use crate::worker::handoff::hand_off;
 
 const WRITERS: usize = 2;
@@ -21,14 +19,13 @@ type Reply = engine::Reply<Written>;
 
 pub(super) struct Batcher {
     store: Store,
-    /// Connections for waiting on keys that others hold, which must not use up those of `store`.
-    pub(super) patient: Store,
+    patient: Store,
     requests: Clerk<Request, Written>,
 }
 
 impl Batcher {
-    pub(super) fn new(store: Store) -> Self {
-        Self { patient: store.dedicated(), store, requests: Clerk::new() }
+    pub(super) fn new(store: Store, patient: Store) -> Self {
+        Self { store, patient, requests: Clerk::new() }
     }
 
     pub(super) async fn write(&self, request: Request) -> Fallible<Written> {
@@ -43,20 +40,7 @@ async fn serve(store: Store, patient: Store, mut receiver: Questions<Request, Wr
     let writers = Arc::new(Semaphore::new(if store.is_postgres() { WRITERS } else { 1 }));
     while let Some(first) = receiver.recv().await {
         let turn = writers.clone().acquire_owned().await;
-        let (mut rows, mut bytes) = (0, 0);
-        let mut batch = Vec::new();
-        for (request, reply) in
-            [first].into_iter().chain(std::iter::from_fn(|| receiver.try_recv().ok()))
-        {
-            // A caller that has given up, during an outage say, must not be surprised later.
-            if !reply.is_closed() {
-                (rows, bytes) = (rows + request.operations.len(), bytes + request.bytes());
-                batch.push((request, reply));
-            }
-            if rows >= STATEMENT_ROWS || bytes >= STATEMENT_BYTES {
-                break;
-            }
-        }
+        let batch = gather(first, &mut receiver, |it| (it.operations.len(), it.bytes()));
         let (store, patient) = (store.clone(), patient.clone());
         tokio::spawn(async move {
             write_batch(&store, &patient, batch).await;

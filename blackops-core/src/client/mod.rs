@@ -8,7 +8,7 @@ mod waiter;
 mod write;
 
 use std::any::TypeId;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -18,16 +18,21 @@ use crate::app::definition::Operation;
 use crate::app::entry::Entry;
 use crate::app::registry::Registry;
 use crate::app::services::Services;
+use crate::engine::Compiled;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
+use crate::operator::withdrawal::Withdrawal;
 use crate::store::settle::{Attempt, Settlement};
+use crate::store::sharing::Sharing;
 use crate::store::{AnyPool, Database, Store};
 use crate::sync::Lock;
 use crate::workflow::Scribe;
+use crate::workflow::mail::Signalling;
 
 /// Enqueues operations, waits for them, and does what operators do. It needs no handler's services.
 ///
-/// Clones are cheap. Concurrent enqueues through clones of one client share commits.
+/// Clones are cheap. Concurrent enqueues, signals and cancellations through clones of one client
+/// share commits.
 #[derive(Clone)]
 pub struct Client(Arc<Shared>);
 
@@ -35,12 +40,15 @@ struct Shared {
     store: Store,
     /// A burst of enqueues must not take the connections that workers claim with.
     producer: Store,
+    /// Nor must writes that wait for others' transactions take those of `producer`.
+    patient: Store,
     services: Services,
     entries: Lock<HashMap<TypeId, Arc<Entry>>>,
-    committed_lanes: Lock<HashSet<i64>>,
     plain: Batcher,
     /// Apart, because a key may have to wait for someone else's transaction.
     keyed: Batcher,
+    signals: Sharing<Signalling>,
+    cancellations: Sharing<Withdrawal>,
     waiter: Waiter,
     scribe: Scribe,
 }
@@ -79,16 +87,18 @@ impl Client {
     }
 
     fn new(store: Store, services: Services, entries: HashMap<TypeId, Arc<Entry>>) -> Self {
-        let producer = store.dedicated();
+        let (producer, patient) = (store.dedicated(), store.dedicated());
         Self(Arc::new(Shared {
-            plain: Batcher::new(producer.clone()),
-            keyed: Batcher::new(producer.clone()),
+            plain: Batcher::new(producer.clone(), patient.clone()),
+            keyed: Batcher::new(producer.clone(), patient.clone()),
+            signals: Sharing::new(producer.clone(), patient.clone()),
+            cancellations: Sharing::new(producer.clone(), patient.clone()),
             waiter: Waiter::new(store.clone()),
             scribe: Scribe::new(store.clone()),
             entries: Lock::new(entries),
-            committed_lanes: Lock::default(),
             store,
             producer,
+            patient,
             services,
         }))
     }
@@ -101,18 +111,26 @@ impl Client {
         &self.0.scribe
     }
 
+    pub(crate) fn signals(&self) -> &Sharing<Signalling> {
+        &self.0.signals
+    }
+
+    pub(crate) fn cancellations(&self) -> &Sharing<Withdrawal> {
+        &self.0.cancellations
+    }
+
     /// Tells those who wait through this client of a settlement that has been committed.
     pub(crate) fn settled(&self, operation_type: &'static str, settlement: &Settlement) {
         self.0.waiter.settled(operation_type, settlement);
     }
 
     /// Waits for an operation's last attempt.
-    pub(crate) async fn end_of(
+    pub(crate) fn end_of(
         &self,
         id: OperationId,
         operation_type: &'static str,
-    ) -> Fallible<Attempt> {
-        self.0.waiter.end_of(id, operation_type).await
+    ) -> Compiled<'_, Fallible<Attempt>> {
+        Box::pin(self.0.waiter.end_of(id, operation_type))
     }
 
     pub(crate) fn entry<H: Operation>(&self) -> Arc<Entry> {
@@ -128,7 +146,7 @@ impl Client {
     pub async fn close(&self) {
         self.0.store.close().await;
         self.0.producer.close().await;
-        self.0.keyed.patient.close().await;
+        self.0.patient.close().await;
     }
 }
 

@@ -16,6 +16,7 @@ use crate::authorization::Actor;
 use crate::codec::canonical;
 use crate::context::{ExecutionContext, Origin};
 use crate::duration::MAX_DURATION;
+use crate::engine::Compiled;
 use crate::error::{Fallible, RuntimeError};
 use crate::hash::hash;
 use crate::id::OperationId;
@@ -87,7 +88,11 @@ impl<'a> Submission<'a> {
     }
 
     /// Gives an id for each value.
-    pub(super) async fn submit(mut self) -> Fallible<Vec<OperationId>> {
+    pub(super) fn submit(self) -> Compiled<'a, Fallible<Vec<OperationId>>> {
+        Box::pin(self.admit_and_write())
+    }
+
+    async fn admit_and_write(mut self) -> Fallible<Vec<OperationId>> {
         self.check()?;
         if self.values.is_empty() {
             return Ok(Vec::new());
@@ -147,7 +152,7 @@ impl<'a> Submission<'a> {
             context.id = OperationId::generate();
             let admitted = reported(entry.admit(&value, &mut context)).await;
             let key = self.keys.get(index).map(|key| Key {
-                id: hash(&[namespace, entry.definition.name, key]),
+                id: Key::id(namespace, entry.definition.name, key),
                 fingerprint: hash(&[&canonical(&json)]),
                 operation_id: context.id,
             });
@@ -183,7 +188,7 @@ impl<'a> Submission<'a> {
             Box::pin(write_within(client, handover.connection(), request, lane)).await
         } else if !request.can_share() {
             let store =
-                if request.keys.is_empty() { &client.0.producer } else { &client.0.keyed.patient };
+                if request.keys.is_empty() { &client.0.producer } else { &client.0.patient };
             Box::pin(store.run(|store| write_alone(store, request))).await
         } else if request.keys.is_empty() {
             client.0.plain.write(request).await

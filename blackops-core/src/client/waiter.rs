@@ -132,12 +132,11 @@ async fn poll(store: &Store, waits: &mut Vec<Wait>) -> Fallible<()> {
     let mut tx = store.read().await?;
     let ends = tx.last_attempts(waits.iter().map(|wait| wait.id).collect(), Values::With).await?;
     let unchecked: Vec<_> = waits.iter().filter(|it| needs_check(it)).map(|wait| wait.id).collect();
-    let operations = tx.operations(unchecked.into_iter(), Values::Without).await?;
-    let lanes: HashMap<_, _> = tx.lanes(operations.values().map(|it| it.lane)).await?;
+    let lanes = tx.lanes_of(unchecked).await?;
     tx.commit().await?;
 
     for mut wait in std::mem::take(waits) {
-        let lane = operations.get(&wait.id).and_then(|operation| lanes.get(&operation.lane));
+        let lane = lanes.get(&wait.id);
         let answer = match (lane, ends.get(&wait.id)) {
             (None, _) if needs_check(&wait) => Err(RuntimeError::NotFound(wait.id)),
             (Some(lane), _) if lane.operation_type != wait.operation_type => {

@@ -87,16 +87,14 @@ pub(super) async fn write_within(
     lane: Arc<Lane>,
 ) -> Fallible<Written> {
     let store = client.store();
-    if store.is_postgres() && !client.0.committed_lanes.lock().contains(&lane.id) {
+    if store.is_postgres() && !store.has_committed(&lane) {
         // In the caller's transaction, a new lane would make every other producer wait for it.
-        let id = lane.id;
         let add = client.0.producer.run(|store| async move {
             let mut tx = store.write_once().await?;
             tx.add_lane(&lane).await?;
             tx.commit().await
         });
         add.await?;
-        client.0.committed_lanes.lock().insert(id);
     }
 
     if store.is_postgres() && request.is_simple() {

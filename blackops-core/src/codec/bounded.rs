@@ -2,10 +2,9 @@
 
 use std::io::{self, ErrorKind, Write};
 
-use serde::Serialize;
 use serde_json::ser::Formatter;
 
-use super::{MAX_DEPTH, MAX_JSON_BYTES};
+use super::{Data, MAX_DEPTH, MAX_JSON_BYTES};
 
 pub(super) enum Stop {
     TooLarge,
@@ -14,15 +13,17 @@ pub(super) enum Stop {
     Refused(serde_json::Error),
 }
 
-pub(super) fn to_string(data: &impl Serialize) -> Result<String, Stop> {
-    let mut json = Capped(Vec::with_capacity(128));
-    let mut writer = serde_json::Serializer::with_formatter(&mut json, Shallow(0));
-    data.serialize(&mut writer).map_err(|error| match error.io_error_kind() {
+pub(crate) type Writer = serde_json::Serializer<Capped, Shallow>;
+
+pub(super) fn to_string(data: &dyn Data) -> Result<String, Stop> {
+    let mut writer = Writer::with_formatter(Capped(Vec::with_capacity(128)), Shallow(0));
+    data.write(&mut writer).map_err(|error| match error.io_error_kind() {
         Some(ErrorKind::FileTooLarge) => Stop::TooLarge,
         Some(_) => Stop::TooDeep,
         None => Stop::Refused(error),
     })?;
-    String::from_utf8(json.0).map_err(|error| Stop::Refused(serde::ser::Error::custom(error)))
+    String::from_utf8(writer.into_inner().0)
+        .map_err(|error| Stop::Refused(serde::ser::Error::custom(error)))
 }
 
 /// How deep the arrays and objects of a text go.
@@ -42,7 +43,7 @@ pub(crate) fn depth(json: &str) -> usize {
     deepest
 }
 
-struct Capped(Vec<u8>);
+pub(crate) struct Capped(Vec<u8>);
 
 impl Write for Capped {
     #[inline]
@@ -65,7 +66,7 @@ impl Write for Capped {
 }
 
 /// Counts levels on the way down, before a deep value can use up the stack.
-struct Shallow(usize);
+pub(crate) struct Shallow(usize);
 
 impl Shallow {
     #[inline]

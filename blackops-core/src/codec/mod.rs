@@ -1,6 +1,7 @@
 //! Values and outcomes as JSON text.
 
 mod bounded;
+mod finite;
 mod typed;
 
 use std::collections::BTreeMap;
@@ -10,12 +11,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use self::bounded::Stop;
 #[cfg(any(test, feature = "properties"))]
 pub(crate) use self::bounded::depth;
+use self::bounded::{Stop, Writer};
+use self::finite::Finite;
 pub(crate) use self::typed::read_typed;
 use crate::error::{Fallible, RuntimeError};
-use crate::finite::is_finite;
 
 /// The most bytes of JSON in a value or an outcome.
 pub const MAX_JSON_BYTES: usize = 8 << 20;
@@ -25,20 +26,42 @@ const MAX_DEPTH: usize = 100;
 
 const MAX_DIAGNOSTIC_BYTES: usize = 16 << 10;
 
+/// All of [`encode`] that depends on the type. Whatever else it does is compiled once, which keeps
+/// an application with many types quick to build.
+pub(crate) trait Data {
+    fn write(&self, to: &mut Writer) -> serde_json::Result<()>;
+    fn is_finite(&self) -> bool;
+    fn read_back(&self, json: &str) -> serde_json::Result<()>;
+}
+
+impl<T: Serialize + DeserializeOwned> Data for T {
+    fn write(&self, to: &mut Writer) -> serde_json::Result<()> {
+        self.serialize(to)
+    }
+
+    fn is_finite(&self) -> bool {
+        self.serialize(Finite).is_ok()
+    }
+
+    fn read_back(&self, json: &str) -> serde_json::Result<()> {
+        if let Err(error) = serde_json::from_str::<T>(json) { Err(error) } else { Ok(()) }
+    }
+}
+
 /// Encodes a value or outcome, and makes sure that it can be read back.
-pub(crate) fn encode<T: Serialize + DeserializeOwned>(noun: &str, data: &T) -> Fallible<String> {
+pub(crate) fn encode(noun: &str, data: &dyn Data) -> Fallible<String> {
     let json = bounded::to_string(data).map_err(|stop| match stop {
         Stop::TooLarge => too_large(noun),
         Stop::TooDeep => too_deep(noun),
         Stop::Refused(error) => refusal(noun, "has no JSON form", &error),
     })?;
     // serde_json writes NaN and the infinities as `null`, which may well read back as something.
-    if json.contains("null") && !is_finite(data) {
+    if json.contains("null") && !data.is_finite() {
         return Err(RuntimeError::Input(format!(
             "the {noun} holds NaN or an infinity, which JSON cannot"
         )));
     }
-    serde_json::from_str::<T>(&json)
+    data.read_back(&json)
         .map_err(|error| refusal(noun, "could not be read back from its JSON", &error))?;
     Ok(json)
 }

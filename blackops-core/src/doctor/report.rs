@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::id::OperationId;
+use crate::program::program;
 use crate::word::words;
 
 /// The most findings of one check. One cause can touch every type or schedule.
@@ -73,7 +74,7 @@ impl Finding {
             severity: Severity::Problem,
             subject,
             message,
-            remedy: remedy.into(),
+            remedy: remedy.into().replace("`blackops ", &format!("`{} ", program())),
             operations,
         }
     }

@@ -16,9 +16,7 @@ pub(super) async fn services(runtime: &Runtime) -> Fallible<Vec<Finding>> {
             ),
             _ => (
                 "which nobody serves".into(),
-                format!(
-                    "run `blackops service publish` with the binary of `{theirs}` that serves it"
-                ),
+                format!("run `service publish` with the binary of `{theirs}` that serves it"),
             ),
         };
         let finding = if in_code {

@@ -2,19 +2,24 @@
 
 mod activity;
 mod browse;
-pub(crate) mod cancel;
+mod cancel;
 mod headway;
 mod queues;
+mod resting;
 mod retention;
 mod retry;
 mod search;
 mod tree;
+mod view;
+pub(crate) mod withdrawal;
 
 pub use self::activity::{DeadLetters, Series};
 pub use self::browse::{Listed, Listing};
 pub use self::headway::Headway;
 pub use self::queues::QueueInfo;
-pub use self::retention::{Purged, Retention};
-pub use self::retry::Retried;
+pub use self::resting::{Count, Pace, Resting};
+pub use self::retention::{Purged, Retention, purge_watched};
+pub use self::retry::{Retried, retry_watched};
 pub use self::search::{Filter, OperationSummary, Page};
 pub use self::tree::{Node, NodeId, Tree};
+pub use self::view::View;

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use super::View;
 use crate::client::Client;
 use crate::clock;
 use crate::error::{Fallible, RuntimeError};
 use crate::name::Name;
 use crate::rules::limit::Limit;
-use crate::store::operations::Values;
 use crate::store::queues::Queue;
 use crate::store::{QueueEvent, WorkerInfo};
 
@@ -45,22 +45,14 @@ impl Client {
         self.list_queues(true).await
     }
 
-    /// Like [`queues`](Self::queues) with every backlog left at nothing, which makes it quick.
-    #[doc(hidden)]
-    pub async fn queues_uncounted(&self) -> Fallible<Vec<QueueInfo>> {
-        self.list_queues(false).await
-    }
-
     async fn list_queues(&self, counted: bool) -> Fallible<Vec<QueueInfo>> {
         let list = self.store().run(|store| async move {
             let mut tx = store.read().await?;
             let backlogs = if counted { tx.backlogs().await? } else { HashMap::new() };
             let (lanes, set) = (tx.all_lanes().await?, tx.queues().await?);
-            let open: Vec<_> =
-                tx.open_leases().await?.iter().flat_map(|it| &it.members).map(|it| it.id).collect();
             let mut running = HashMap::<i64, u64>::new();
-            for operation in tx.operations(open.into_iter(), Values::Without).await?.values() {
-                *running.entry(operation.lane).or_default() += 1;
+            for lane in tx.running_lanes().await? {
+                *running.entry(lane.id).or_default() += 1;
             }
             tx.commit().await?;
 
@@ -82,17 +74,6 @@ impl Client {
                 (queue.paused, queue.limit) = (paused_at.is_some(), limit);
             }
             Ok(queues.into_iter().map(|(name, queue)| QueueInfo { name, ..queue }).collect())
-        });
-        list.await
-    }
-
-    /// The names of the queues that anything has ever been enqueued in.
-    #[doc(hidden)]
-    pub async fn used_queues(&self) -> Fallible<Vec<String>> {
-        let list = self.store().run(|store| async move {
-            let mut tx = store.read().await?;
-            let lanes = tx.all_lanes().await?;
-            tx.commit().await.map(|()| lanes.iter().filter_map(|lane| lane.named_queue()).collect())
         });
         list.await
     }
@@ -187,6 +168,23 @@ impl Client {
                 worker.running = held.map(|lease| lease.members.len() as u32).sum();
             }
             tx.commit().await.map(|()| workers)
+        });
+        list.await
+    }
+}
+
+impl View {
+    /// Like [`Client::queues`] with every backlog left at nothing, which makes it quick.
+    pub async fn queues_uncounted(&self) -> Fallible<Vec<QueueInfo>> {
+        self.0.list_queues(false).await
+    }
+
+    /// The names of the queues that anything has ever been enqueued in.
+    pub async fn used_queues(&self) -> Fallible<Vec<String>> {
+        let list = self.store().run(|store| async move {
+            let mut tx = store.read().await?;
+            let lanes = tx.all_lanes().await?;
+            tx.commit().await.map(|()| lanes.iter().filter_map(|lane| lane.named_queue()).collect())
         });
         list.await
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Headway;
 use crate::client::Client;
-use crate::context::Origin;
+use crate::context::{Origin, ScheduleContext, SlotSource};
 use crate::duration::MAX_DURATION;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
@@ -22,7 +22,7 @@ const BATCH: usize = 1000;
 /// How long history is kept, counted from an operation's end. What has no period is kept for ever.
 ///
 /// An operation is also kept while an idempotency key names it, or an unfinished operation has it
-/// as its cause or root.
+/// as its cause or root, or it was backfilled and no scheduler has come to its slot.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Retention {
@@ -79,28 +79,7 @@ impl Client {
     ///
     /// If the database fails.
     pub async fn purge(&self, retention: Retention, dry_run: bool) -> Result<Purged, RuntimeError> {
-        self.purge_watched(retention, dry_run, |_| {}).await
-    }
-
-    #[doc(hidden)]
-    pub async fn purge_watched(
-        &self,
-        retention: Retention,
-        dry_run: bool,
-        watch: impl Fn(Headway) + Send + Sync + 'static,
-    ) -> Fallible<Purged> {
-        let purge = self.store().run(|store| async move {
-            let tx = store.read().await?;
-            let now = tx.now();
-            tx.commit().await?;
-            let mut purge = Purge { store, retention, dry_run, now, purged: Purged::default() };
-            purge.operations(&watch).await?;
-            purge.skips(&watch).await?;
-            purge.calls().await?;
-            purge.gates().await?;
-            Ok(purge.purged)
-        });
-        purge.await
+        purge_watched(self, retention, dry_run, |_| {}).await
     }
 
     /// Whether a purge `ago` would have deleted any of the oldest operations.
@@ -119,6 +98,27 @@ impl Client {
         });
         look.await
     }
+}
+
+/// Tells `watch` how far it has come.
+pub async fn purge_watched(
+    client: &Client,
+    retention: Retention,
+    dry_run: bool,
+    watch: impl Fn(Headway) + Send + Sync + 'static,
+) -> Fallible<Purged> {
+    let purge = client.store().run(|store| async move {
+        let tx = store.read().await?;
+        let now = tx.now();
+        tx.commit().await?;
+        let mut purge = Purge { store, retention, dry_run, now, purged: Purged::default() };
+        purge.operations(&watch).await?;
+        purge.skips(&watch).await?;
+        purge.calls().await?;
+        purge.gates().await?;
+        Ok(purge.purged)
+    });
+    purge.await
 }
 
 struct Purge {
@@ -197,6 +197,16 @@ impl Purge {
             };
             self.is_past(period, end.finished_at) && !needed.contains(&receipt.id)
         });
+        // Until the cursor has passed a slot, only its occurrence keeps it from running again.
+        let mut slots: Vec<_> =
+            receipts.iter().filter_map(|it| Some((it.id, slot_of(it)?))).collect();
+        slots.retain(|(_, slot)| slot.source() != SlotSource::Trigger);
+        let names: Vec<_> = slots.iter().map(|(_, slot)| slot.name()).collect();
+        let cursors = tx.cursors(&names, Values::Without).await?;
+        slots.retain(|(_, slot)| {
+            cursors.get(slot.name()).is_some_and(|it| it.at < slot.scheduled_at())
+        });
+        receipts.retain(|receipt| slots.iter().all(|(id, _)| *id != receipt.id));
         Ok((keys, receipts))
     }
 
@@ -280,20 +290,20 @@ impl Purge {
     }
 }
 
+/// A retry has the slot too, but the occurrence belongs to the first operation.
+fn slot_of(receipt: &Receipt) -> Option<ScheduleContext> {
+    let origin = Origin::decode(receipt.origin.as_deref()).ok()?;
+    origin.schedule.filter(|_| origin.causation_id.is_none())
+}
+
 async fn delete(store: &Store, keys: Vec<OperationId>, operations: Vec<Receipt>) -> Fallible<u64> {
     let mut tx = store.write().await?;
     // A retry may have begun to refer to one since it was looked at.
     let mut ids = tx.lock_operations(operations.iter().map(|it| it.id).collect()).await?;
     let needed = tx.needed_by_descendants(&ids).await?;
     ids.retain(|id| !needed.contains(id));
-    let slot = |receipt: &Receipt| {
-        let origin = Origin::decode(receipt.origin.as_deref()).ok()?;
-        // A retry has the slot too, but the occurrence belongs to the first operation.
-        origin
-            .schedule
-            .filter(|_| origin.causation_id.is_none() && ids.binary_search(&receipt.id).is_ok())
-    };
-    let slots: Vec<_> = operations.iter().filter_map(slot).collect();
+    let doomed = operations.iter().filter(|it| ids.binary_search(&it.id).is_ok());
+    let slots: Vec<_> = doomed.filter_map(slot_of).collect();
     tx.delete_keys_of(keys).await?;
     tx.delete_operations(&ids, &slots).await?;
     tx.commit().await?;

@@ -59,23 +59,24 @@ impl Client {
         filter: Filter,
         dry_run: bool,
     ) -> Result<Retried, RuntimeError> {
-        self.retry_dead_letters_watched(filter, dry_run, |_| {}).await
+        retry_watched(self, filter, dry_run, |_| {}).await
     }
+}
 
-    #[doc(hidden)]
-    pub async fn retry_dead_letters_watched(
-        &self,
-        filter: Filter,
-        dry_run: bool,
-        watch: impl Fn(Headway) + Send + 'static,
-    ) -> Fallible<Retried> {
-        if filter.state.is_some_and(|state| state != State::DeadLettered) {
-            return Err(RuntimeError::Input("only dead letters are retried in bulk".into()));
-        }
-        self.store()
-            .run(|store| retry_all(store, filter.state(State::DeadLettered), dry_run, watch))
-            .await
+/// Tells `watch` how far it has come.
+pub async fn retry_watched(
+    client: &Client,
+    filter: Filter,
+    dry_run: bool,
+    watch: impl Fn(Headway) + Send + 'static,
+) -> Fallible<Retried> {
+    if filter.state.is_some_and(|state| state != State::DeadLettered) {
+        return Err(RuntimeError::Input("only dead letters are retried in bulk".into()));
     }
+    client
+        .store()
+        .run(|store| retry_all(store, filter.state(State::DeadLettered), dry_run, watch))
+        .await
 }
 
 async fn retry_all(

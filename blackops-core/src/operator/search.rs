@@ -117,6 +117,7 @@ impl Filter {
         Query {
             state: self.state,
             lanes,
+            narrow: self.operation_type.is_some() || self.queue.is_some() || self.workflows,
             since: self.since.unwrap_or(first).clamp(first, last),
             until: self.until.unwrap_or(last).clamp(first, last),
             from: OperationId::MIN,

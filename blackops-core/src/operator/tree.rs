@@ -86,7 +86,7 @@ impl Tree {
 
 impl View {
     pub async fn tree(&self, id: OperationId) -> Fallible<Tree> {
-        let call = match self.0.stored_call(CallId(id)).await {
+        let call = match self.stored_call(CallId(id)).await {
             Err(RuntimeError::NoSuchCall(_)) => None,
             call => Some(call?),
         };

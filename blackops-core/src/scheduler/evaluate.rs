@@ -14,6 +14,7 @@ use crate::clock::timestamp;
 use crate::context::SlotSource;
 use crate::error::Fallible;
 use crate::id::OperationId;
+use crate::program::program;
 use crate::rules::evaluation::{Allowance, initial_cursor, latest_cursor};
 use crate::rules::lifecycle::State;
 use crate::rules::policy::{Line, Overlap};
@@ -110,7 +111,8 @@ impl Evaluator {
             tracing::error!(
                 target: "blackops",
                 "{failed} run-time schedules, such as `{first}`, cannot run: their cursors are in \
-                 the future; if the clock is right now, run `blackops schedule repair --all`"
+                 the future; if the clock is right now, run `{} schedule repair --all`",
+                program()
             );
         }
         for (schedule, entry) in registry.schedules() {
@@ -120,8 +122,8 @@ impl Evaluator {
                     tracing::error!(
                         target: "blackops",
                         "the schedule `{0}` cannot run: its cursor is in the future, at {1}; if \
-                         the clock is right now, run `blackops schedule repair {0}`",
-                        schedule.name, timestamp(cursor)
+                         the clock is right now, run `{2} schedule repair {0}`",
+                        schedule.name, timestamp(cursor), program()
                     );
                     failed += 1;
                 }

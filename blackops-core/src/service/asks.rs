@@ -41,6 +41,9 @@ pub(crate) struct Served {
 
 /// Gives one reply for each ask, in order.
 pub(crate) async fn serve(tx: &mut Tx<'_>, asks: &[(Asker, &Ask)]) -> Fallible<Vec<Served>> {
+    if asks.is_empty() {
+        return Ok(Vec::new());
+    }
     let new = asks.iter().filter_map(|(asker, ask)| match ask {
         Ask::Make(call) => Some((asker.run, &**call)),
         Ask::About(..) => None,

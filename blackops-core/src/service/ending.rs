@@ -18,17 +18,17 @@ use crate::word::Word;
 use crate::workflow::{Ending, Kind, mail};
 
 /// The calls whose handlers are among `settled`, and have ended.
-fn answered<'s>(settled: &[&'s Settlement]) -> HashMap<CallId, &'s Attempt> {
+pub(crate) fn answered<'s>(settled: &[&'s Settlement]) -> HashMap<CallId, &'s Attempt> {
     let ended = settled.iter().filter(|it| it.serves_call && it.attempt.state.has_ended());
     ended.map(|it| (CallId(it.id), &it.attempt)).collect()
 }
 
-/// Locks the calls that [`close`] will end, and gives the runs that it will write to.
+/// Locks calls that are about to be closed, and gives the runs that will be told.
 pub(crate) async fn lock_listeners(
     tx: &mut Tx<'_>,
-    settled: &[&Settlement],
+    calls: Vec<CallId>,
 ) -> Fallible<Vec<OperationId>> {
-    let open = tx.lock_open_calls(answered(settled).into_keys().collect()).await?;
+    let open = tx.lock_open_calls(calls).await?;
     tx.listeners(open.into_keys()).await
 }
 
@@ -47,9 +47,7 @@ pub(crate) async fn cut_short(tx: &mut Tx<'_>, ids: Vec<CallId>) -> Fallible<()>
 
     // A handler that has never been claimed is where the boundary put it, and never runs.
     let place = |it: &OpenCall| Place { track: it.lane, due_at: it.requested_at, id: it.id.0 };
-    let mut taken = tx.take_all(calls.iter().map(place).collect()).await?;
-    let begun: Vec<_> = taken.extract_if(.., |row| row.member.claim > 1).collect();
-    tx.put_back(&begun).await?;
+    let taken = tx.take_unclaimed(calls.iter().map(place).collect()).await?;
     let stored = tx.operations(taken.iter().map(|row| row.place.id), Values::Without).await?;
     let settlements = taken.iter().map(|row| {
         let origin = stored.get(&row.place.id).and_then(|it| it.origin.as_deref());

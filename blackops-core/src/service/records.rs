@@ -10,8 +10,9 @@ use crate::client::Client;
 use crate::clock;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
+use crate::operator::View;
 use crate::store::call_search::StoredCall;
-use crate::store::chores::Chore;
+use crate::store::chores::AT_ONCE;
 use crate::store::{Store, Tx};
 use crate::workflow::Ending;
 
@@ -204,13 +205,6 @@ impl Client {
         self.find_call(id, Overdue::End).await
     }
 
-    /// Like [`service_call`](Self::service_call), but it writes nothing, so the call may be open
-    /// after its deadline.
-    #[doc(hidden)]
-    pub async fn stored_call(&self, id: CallId) -> Fallible<ServiceCall> {
-        self.find_call(id, Overdue::Leave).await
-    }
-
     async fn find_call(&self, id: CallId, overdue: Overdue) -> Fallible<ServiceCall> {
         let find = self.store().run(|store| async move {
             let mut tx = read(&store, overdue).await?;
@@ -238,6 +232,14 @@ impl Client {
     }
 }
 
+impl View {
+    /// Like [`Client::service_call`], but it writes nothing, so the call may be open
+    /// after its deadline.
+    pub async fn stored_call(&self, id: CallId) -> Fallible<ServiceCall> {
+        self.0.find_call(id, Overdue::Leave).await
+    }
+}
+
 async fn visible(tx: &mut Tx<'_>, id: CallId) -> Fallible<ServiceCall> {
     let (call, reader) = (tx.calls(vec![id]).await?.pop(), tx.namespace());
     let call = call
@@ -251,14 +253,12 @@ async fn read(store: &Store, overdue: Overdue) -> Fallible<Tx<'_>> {
     }
     loop {
         let mut tx = store.read().await?;
-        let chores = tx.chores().await?.into_iter();
-        let overdue: Vec<_> =
-            chores.filter(|it| it.0 == Chore::Expire).map(|it| CallId(it.2)).collect();
+        let overdue = tx.overdue_calls().await?;
         if overdue.is_empty() {
             return Ok(tx);
         }
         tx.commit().await?;
-        let (mut tx, more) = (store.write().await?, overdue.len() == Chore::Expire.at_once());
+        let (mut tx, more) = (store.write().await?, overdue.len() == AT_ONCE);
         ending::cut_short(&mut tx, overdue).await?;
         tx.commit().await?;
         if !more {

@@ -3,8 +3,9 @@
 use uuid::Uuid;
 
 use super::Tx;
+use super::call_search::calls_with;
 use super::column::Row;
-use super::search::{Query, Receipt};
+use super::search::{IN_LANE, LANE_ORDER, Query, Receipt};
 use super::sql::{Sql, sql};
 use crate::error::Fallible;
 use crate::id::OperationId;
@@ -50,23 +51,34 @@ impl Tx<'_> {
         query: Query<'_>,
     ) -> Fallible<(Vec<Receipt>, Option<OperationId>)> {
         let (first, last) = self.id_range(&query);
-        let rows = match route {
+        let step = |rows: Sql<'static>, length: usize| {
+            let end = rows.then(") s WHERE id >= ? AND id < ? ORDER BY id DESC LIMIT 1 OFFSET ?");
+            end.bind(first).bind(last).bind(length)
+        };
+        let end = match route {
             _ if query.lanes.is_empty() => return Ok((Vec::new(), None)),
             Route::Whole => return Ok((self.search(&query).await?, None)),
-            Route::Operations => sql("SELECT id FROM (SELECT id FROM blackops.operations"),
+            // As far as the busiest lane's share goes.
+            Route::Operations if query.is_by_lane() => {
+                let ends = sql("SELECT (").then(IN_LANE).bind(first).bind(last).then(LANE_ORDER);
+                let ends = ends.then(" LIMIT 1 OFFSET ?) FROM ? r");
+                ends.bind(STRIDE / query.lanes.len()).table(query.each_lane())
+            }
+            Route::Operations => {
+                step(sql("SELECT id FROM (SELECT id FROM blackops.operations"), STRIDE)
+            }
             Route::Endings(state) => {
-                sql("SELECT id FROM (SELECT operation_id AS id FROM blackops.attempts
-                     WHERE state <> 'completed' AND retry_at IS NULL AND state = ?")
-                .bind(state)
+                let endings =
+                    sql("SELECT id FROM (SELECT operation_id AS id FROM blackops.attempts
+                     WHERE state <> 'completed' AND retry_at IS NULL AND state = ?");
+                // Each ending leads to an operation on a page of its own.
+                step(endings.bind(state), STRIDE / 10)
             }
         };
-        let end = rows.then(") s WHERE id >= ? AND id < ? ORDER BY id DESC LIMIT 1 OFFSET ?");
-        // Each ending leads to an operation on a page of its own.
-        let stride = if matches!(route, Route::Endings(_)) { STRIDE / 10 } else { STRIDE };
-        let end = self.fetch(end.bind(first).bind(last).bind(stride), Row::get).await?.pop();
+        let end = self.fetch(end, Row::get::<Option<_>>).await?.into_iter().max().flatten();
         let query = Query { from: end.unwrap_or(first), ..query };
         let found = match route {
-            Route::Operations => self.fetch(walk(&query, last), Receipt::read).await?,
+            Route::Operations => self.walk(&query).await?,
             _ => self.search(&query).await?,
         };
         Ok((found, end))
@@ -75,37 +87,9 @@ impl Tx<'_> {
     /// Where one step of a search for calls ends, unless it is the last. Each call costs more than an
     /// operation, so the step is shorter.
     pub(crate) async fn call_stride(&mut self, filter: &CallFilter) -> Fallible<Option<CallId>> {
-        let open = filter.status.is_some_and(|status| !status.has_ended());
-        let end = sql("SELECT id FROM ").then(if open {
-            "blackops.open_calls"
-        } else {
-            "blackops.calls"
-        });
+        let end = sql("SELECT id FROM ").then(calls_with(filter.status));
         let end = end.then(" WHERE id < ? ORDER BY id DESC LIMIT 1 OFFSET ?");
         let end = end.bind(filter.before.unwrap_or(Uuid::max().into())).bind(STRIDE / 4);
         Ok(self.fetch(end, Row::get).await?.pop())
     }
-}
-
-/// The matches from `query.from` up to `last`.
-fn walk<'a>(query: &Query<'_>, last: OperationId) -> Sql<'a> {
-    const LAST_STATE: &str = " AND ? = coalesce((SELECT state FROM blackops.attempts
-        WHERE operation_id = o.id ORDER BY claim DESC LIMIT 1), 'accepted')";
-    let select = sql(Receipt::SELECT).then("o WHERE ");
-    let select = match query.state {
-        // These are rare, and one pass over `attempts` is quicker than a look-up for each operation.
-        Some(state @ (State::RetryScheduled | State::Waiting | State::Parked)) => select
-            .then(
-                "id {= ANY (ARRAY}[IN ](SELECT operation_id FROM blackops.attempts
-                                        WHERE operation_id >= ? AND operation_id < ? AND state = ?){)}",
-            )
-            .bind(query.from)
-            .bind(last)
-            .bind(state),
-        _ => select.then("id >= ? AND id < ?").bind(query.from).bind(last),
-    };
-    let select = select.then(" AND lane IN ? AND received_at >= ? AND received_at < ?");
-    let select = select.list(query.lanes.iter().copied()).bind(query.since).bind(query.until);
-    let select = query.state.into_iter().fold(select, |it, state| it.then(LAST_STATE).bind(state));
-    select.then(" ORDER BY id DESC LIMIT ?").bind(query.limit)
 }

@@ -49,6 +49,15 @@ impl StoredCall {
     }
 }
 
+/// The fewest rows whose ids include every call that has `status`.
+pub(super) fn calls_with(status: Option<CallStatus>) -> &'static str {
+    match status {
+        None | Some(CallStatus::Completed) => "blackops.calls",
+        Some(status) if !status.has_ended() => "blackops.open_calls",
+        Some(_) => "(SELECT id FROM blackops.call_ends WHERE outcome <> 'completed') e",
+    }
+}
+
 impl Tx<'_> {
     /// Calls of any namespace, newest first.
     pub(crate) async fn calls(&mut self, ids: Vec<CallId>) -> Fallible<Vec<StoredCall>> {
@@ -133,8 +142,7 @@ impl Tx<'_> {
             (Some(root), _) => select
                 .then("(SELECT DISTINCT call_id AS id FROM blackops.callers WHERE correlation_id = ? {OFFSET 0}[LIMIT -1]) r")
                 .bind(root),
-            (_, Some(status)) if !status.has_ended() => select.then("blackops.open_calls"),
-            _ => select.then("blackops.calls"),
+            (None, status) => select.then(calls_with(status)),
         };
         let select = select.then(
             " WHERE id >= ? AND id < ? ORDER BY id DESC {OFFSET 0}) s

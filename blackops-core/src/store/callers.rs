@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::Tx;
 use super::column::Row;
+use super::purge::UNFINISHED;
 use super::sql::{Sql, sql, table};
 use crate::error::Fallible;
 use crate::id::OperationId;
@@ -67,9 +68,8 @@ impl Tx<'_> {
         &mut self,
         calls: &[CallId],
     ) -> Fallible<HashSet<CallId>> {
-        let needed = sql("SELECT DISTINCT call_id FROM blackops.callers c WHERE call_id IN ?
-            AND (SELECT 1 FROM blackops.operations WHERE id = c.operation_id) IS NOT NULL
-            AND (SELECT 1 FROM blackops.attempts WHERE operation_id = c.operation_id AND retry_at IS NULL) IS NULL");
+        let needed = sql("SELECT DISTINCT call_id FROM blackops.callers r WHERE call_id IN ?")
+            .then(UNFINISHED);
         Ok(self.fetch(needed.list(calls.iter().copied()), Row::get).await?.into_iter().collect())
     }
 }

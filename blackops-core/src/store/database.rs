@@ -177,25 +177,13 @@ impl Database {
     }
 
     /// Settles on the first that is set of `application`, its own and the environment's.
-    #[doc(hidden)]
-    pub fn with_default_namespace(self, application: Option<&str>) -> Fallible<Self> {
+    pub(crate) fn with_default_namespace(self, application: Option<&str>) -> Fallible<Self> {
         let from_environment =
             || std::env::var("BLACKOPS_NAMESPACE").ok().filter(|it| !it.is_empty());
         match application.map(String::from).or(self.namespace.clone()).or_else(from_environment) {
             Some(name) => self.namespace(&name),
             None => Ok(self),
         }
-    }
-
-    /// Whether the database is on this host.
-    #[doc(hidden)]
-    pub fn is_local(&self) -> bool {
-        let Address::Postgres(options) = &self.address else { return true };
-        let host = options.get_host().trim_matches(['[', ']']);
-        let overridden = option(options, "hostaddr").is_some();
-        let loopback = host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
-        options.get_socket().is_some()
-            || !overridden && (loopback || host == "localhost" || host.starts_with('/'))
     }
 
     /// Gives up durability for speed, in a store that a test throws away.
@@ -205,6 +193,16 @@ impl Database {
         }
         self
     }
+}
+
+/// Whether the database is on this host.
+pub fn is_local(database: &Database) -> bool {
+    let Address::Postgres(options) = &database.address else { return true };
+    let host = options.get_host().trim_matches(['[', ']']);
+    let overridden = option(options, "hostaddr").is_some();
+    let loopback = host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+    options.get_socket().is_some()
+        || !overridden && (loopback || host == "localhost" || host.starts_with('/'))
 }
 
 fn postgres_address(mut options: PgConnectOptions) -> Address {

@@ -8,6 +8,7 @@ use super::Tx;
 use super::column::Row;
 use super::sql::{sql, table};
 use crate::error::Fallible;
+use crate::hash::hash;
 use crate::id::OperationId;
 
 /// A key and the value that came with it, as hashes.
@@ -18,7 +19,18 @@ pub(crate) struct Key {
     pub operation_id: OperationId,
 }
 
+impl Key {
+    pub(crate) fn id(namespace: &str, operation_type: &str, key: &str) -> Uuid {
+        hash(&[namespace, operation_type, key])
+    }
+}
+
 impl Tx<'_> {
+    pub(crate) async fn operation_with_key(&mut self, id: Uuid) -> Fallible<Option<OperationId>> {
+        let select = sql("SELECT operation_id FROM blackops.keys WHERE id = ?").bind(id);
+        Ok(self.fetch(select, Row::get).await?.pop())
+    }
+
     /// Stores those of `keys` that are new, and gives what is then stored under each. The unique
     /// index settles races: a rival's insert waits for this transaction.
     pub(crate) async fn reserve_keys(

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
-use super::Tx;
 use super::column::Row;
 use super::sql::{Sql, sql, table};
+use super::{Store, Tx};
 use crate::error::Fallible;
 use crate::hash::short_hash;
 use crate::id::OperationId;
@@ -96,6 +96,13 @@ pub(super) fn insert<'a>(namespace: &'a str, lanes: impl Iterator<Item = &'a Lan
 const SELECT: &str =
     "SELECT id, queue, type, priority, gated, workflow FROM blackops.lanes WHERE namespace = ? ";
 
+impl Store {
+    /// Whether this process has ever seen the lane committed.
+    pub(crate) fn has_committed(&self, lane: &Lane) -> bool {
+        self.shared.confirmed_lanes.lock().contains_key(&lane.id)
+    }
+}
+
 impl Tx<'_> {
     /// Those of `ids` that are in this namespace.
     pub(crate) async fn lanes(
@@ -107,10 +114,20 @@ impl Tx<'_> {
         Ok(self.fetch(lanes, Lane::read).await?.into_iter().map(|lane| (lane.id, lane)).collect())
     }
 
-    /// The lane of an operation, if it is in this namespace.
+    /// The lane of each of these operations that is in this namespace.
+    pub(crate) async fn lanes_of(
+        &mut self,
+        ids: Vec<OperationId>,
+    ) -> Fallible<HashMap<OperationId, Lane>> {
+        let lanes = sql("SELECT o.id, l.id, queue, type, priority, gated, workflow
+            FROM blackops.operations o CROSS JOIN {LATERAL (SELECT * FROM }blackops.lanes l
+            WHERE l.id = o.lane AND namespace = ? {OFFSET 0) l WHERE}[AND] o.id IN ?");
+        let read = |row: &mut Row| Ok((row.get()?, Lane::read(row)?));
+        Ok(self.fetch(lanes.bind(self.namespace()).list(ids), read).await?.into_iter().collect())
+    }
+
     pub(crate) async fn lane_of(&mut self, id: OperationId) -> Fallible<Option<Lane>> {
-        let lane = sql(SELECT).then("AND id = (SELECT lane FROM blackops.operations WHERE id = ?)");
-        Ok(self.fetch(lane.bind(self.namespace()).bind(id), Lane::read).await?.pop())
+        Ok(self.lanes_of(vec![id]).await?.remove(&id))
     }
 
     pub(crate) async fn all_lanes(&mut self) -> Fallible<Vec<Lane>> {
@@ -134,6 +151,7 @@ impl Tx<'_> {
     }
 
     pub(crate) async fn add_lane(&mut self, lane: &Lane) -> Fallible<()> {
+        self.stored_lanes.push(lane.id);
         self.execute(insert(self.namespace(), [lane].into_iter())).await
     }
 }

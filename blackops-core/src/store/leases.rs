@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::Tx;
 use super::column::Row;
+use super::lanes::Lane;
 use super::operations::{self, Stored, Values};
 use super::sql::{Sql, sql};
 use crate::error::Fallible;
@@ -178,6 +179,12 @@ impl Tx<'_> {
         let mut leases = self.leases().await?;
         self.keep_open_members(&mut leases).await?;
         Ok(leases)
+    }
+
+    /// The lane of each operation that is running.
+    pub(crate) async fn running_lanes(&mut self) -> Fallible<Vec<Lane>> {
+        let running = self.open_leases().await?.into_iter().flat_map(|lease| lease.members);
+        Ok(self.lanes_of(running.map(|member| member.id).collect()).await?.into_values().collect())
     }
 
     /// Leaves in each lease only the members that have not been settled.

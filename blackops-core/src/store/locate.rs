@@ -1,8 +1,14 @@
-//! Finds where an operation that is not running waits.
+//! Finds where operations that are not running wait.
+
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
 
 use super::Tx;
+use super::column::Row;
 use super::gates::Stage;
-use super::ready::Place;
+use super::operations::Stored;
+use super::ready::{self, Place};
 use super::settle::Attempt;
 use super::sql::sql;
 use crate::error::Fallible;
@@ -19,20 +25,33 @@ impl Tx<'_> {
     /// receipt.
     pub(crate) async fn locate(
         &mut self,
-        id: OperationId,
-        lane: i64,
-        last: Option<&Attempt>,
-    ) -> Fallible<Option<Waiting>> {
-        let due_at = match (self.tickets(vec![id]).await?.remove(&id), last) {
-            (Some(ticket), _) if ticket.stage == Stage::Parked => return Ok(Some(Waiting::Parked)),
-            (Some(ticket), _) => Some(ticket.row.place.due_at),
-            (None, Some(last)) => last.retry_at,
-            (None, None) => self.receipt(id).await?.map(|(_, due_at)| due_at),
-        };
-        let Some(due_at) = due_at else { return Ok(None) };
-        let row = sql("SELECT lane FROM blackops.ready WHERE lane IN ? AND due_at = ? AND id = ?");
-        let tracks =
-            self.fetch(row.list([lane, -lane]).bind(due_at).bind(id), |row| row.get()).await?;
-        Ok(tracks.first().map(|&track| Waiting::Queued(Place { track, due_at, id })))
+        operations: &[&Stored],
+        last: &HashMap<OperationId, Attempt>,
+    ) -> Fallible<HashMap<OperationId, Waiting>> {
+        let ids = || operations.iter().map(|operation| operation.id);
+        let tickets = self.tickets(ids().collect()).await?;
+        let first = sql("SELECT id, due_at FROM blackops.operations WHERE id IN ?");
+        let first = first.list(ids().filter(|id| !last.contains_key(id)));
+        let read = |row: &mut Row| Ok((row.get()?, row.get()?));
+        let first: HashMap<OperationId, DateTime<Utc>> =
+            self.fetch(first, read).await?.into_iter().collect();
+        let (mut found, mut places) = (HashMap::new(), Vec::new());
+        for &&Stored { id, lane, .. } in operations {
+            let due_at = match (tickets.get(&id), last.get(&id)) {
+                (Some(ticket), _) if ticket.stage == Stage::Parked => {
+                    found.insert(id, Waiting::Parked);
+                    continue;
+                }
+                (Some(ticket), _) => Some(ticket.row.place.due_at),
+                (None, Some(last)) => last.retry_at,
+                (None, None) => first.get(&id).copied(),
+            };
+            let tracks = |due_at| [lane, -lane].map(|track| Place { track, due_at, id });
+            places.extend(due_at.into_iter().flat_map(tracks));
+        }
+        let rows = ready::at(sql("SELECT lane, due_at, id FROM blackops.ready"), places);
+        let rows = self.fetch(rows, Place::read).await?;
+        found.extend(rows.into_iter().map(|place| (place.id, Waiting::Queued(place))));
+        Ok(found)
     }
 }

@@ -95,6 +95,18 @@ impl Tx<'_> {
             .collect())
     }
 
+    /// How many signals each run has not read, and their bytes.
+    pub(crate) async fn unread_signals(
+        &mut self,
+        runs: Vec<OperationId>,
+    ) -> Fallible<HashMap<OperationId, (u32, u64)>> {
+        let unread =
+            sql("SELECT operation_id, count(*), sum(octet_length(data)) FROM blackops.letters
+            WHERE operation_id IN ? AND kind = 'signal' GROUP BY operation_id");
+        let read = |row: &mut Row| Ok((row.get()?, (row.get()?, row.get()?)));
+        Ok(self.fetch(unread.list(runs), read).await?.into_iter().collect())
+    }
+
     pub(crate) async fn delete_letters(&mut self, ids: Vec<Uuid>) -> Fallible<()> {
         self.execute(sql("DELETE FROM blackops.letters WHERE id IN ?").list(ids)).await
     }

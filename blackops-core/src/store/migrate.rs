@@ -10,27 +10,24 @@ use super::pool::{Link, connect, within};
 use super::sql::sql;
 use super::transaction::Tx;
 use super::{Database, Store, failure};
-use crate::engine;
+use crate::engine::{self, Compiled};
 use crate::error::{Fallible, RuntimeError};
+use crate::program::program;
+
+macro_rules! scripts {
+    ($($name:literal),+) => {
+        &[$((
+            include_str!(concat!("schema/", $name, "_postgres.sql")),
+            include_str!(concat!("schema/", $name, "_sqlite.sql")),
+        )),+]
+    };
+}
 
 /// The scripts for PostgreSQL and SQLite. A version is an index in this list, plus one.
-const MIGRATIONS: &[(&str, &str)] = &[
-    (include_str!("schema/0001_postgres.sql"), include_str!("schema/0001_sqlite.sql")),
-    (
-        include_str!("schema/0002_schedules_postgres.sql"),
-        include_str!("schema/0002_schedules_sqlite.sql"),
-    ),
-    (
-        include_str!("schema/0003_tallies_postgres.sql"),
-        include_str!("schema/0003_tallies_sqlite.sql"),
-    ),
-    (
-        include_str!("schema/0004_services_postgres.sql"),
-        include_str!("schema/0004_services_sqlite.sql"),
-    ),
-];
+const MIGRATIONS: &[(&str, &str)] =
+    scripts!["0001", "0002_schedules", "0003_tallies", "0004_services", "0005_searches"];
 
-const LATEST: u32 = MIGRATIONS.len() as u32;
+pub(crate) const LATEST: u32 = MIGRATIONS.len() as u32;
 
 /// A database's schema version, beside the one that this binary needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -61,10 +58,7 @@ impl Database {
     ///
     /// If the database cannot be reached, or is newer than this binary.
     pub async fn status(&self) -> Result<SchemaVersion, RuntimeError> {
-        let store = Store::unchecked(self.clone());
-        let version = store.run(|store| async move { store.version().await }).await;
-        store.close().await;
-        version
+        self.visit(false).await
     }
 
     /// Creates the database if need be, and brings its schema up to date. It is safe to call twice,
@@ -74,10 +68,16 @@ impl Database {
     ///
     /// If the database cannot be reached or changed, or is newer than this binary.
     pub async fn migrate(&self) -> Result<SchemaVersion, RuntimeError> {
+        self.visit(true).await
+    }
+
+    fn visit(&self, migrate: bool) -> Compiled<'static, Fallible<SchemaVersion>> {
         let store = Store::unchecked(self.clone());
-        let version = store.run(|store| async move { store.migrate().await }).await;
-        store.close().await;
-        version
+        Box::pin(engine::run(async move {
+            let version = if migrate { store.migrate().await } else { store.version().await };
+            store.close().await;
+            version
+        }))
     }
 
     /// Removes the schema of a throwaway store.
@@ -101,15 +101,21 @@ impl Store {
         };
         let database = &self.shared.database;
         Err(RuntimeError::Configuration(format!(
-            "the database ({database}) {problem}; run `blackops database migrate`"
+            "the database ({database}) {problem}; run `{} database migrate`",
+            program()
         )))
     }
 
     async fn version(&self) -> Fallible<SchemaVersion> {
+        SchemaVersion::known(self.stored_version().await?, &self.shared.database)
+    }
+
+    /// It may be above [`LATEST`].
+    pub(crate) async fn stored_version(&self) -> Fallible<u32> {
         const SELECT: &str = "SELECT coalesce(max(version), 0) FROM";
         let database = &self.shared.database;
         if matches!(&database.address, Address::Sqlite(it) if !it.get_filename().exists()) {
-            return SchemaVersion::known(0, database);
+            return Ok(0);
         }
         let read = async {
             let (mut link, _permit) = self.pool.take(database).await?;
@@ -128,8 +134,8 @@ impl Store {
             Ok(version.unsigned_abs())
         };
         match read.await {
-            Ok(version) => SchemaVersion::known(version, database),
-            Err(error) if is_missing(&error) => SchemaVersion::known(0, database),
+            Ok(version) => Ok(version),
+            Err(error) if is_missing(&error) => Ok(0),
             Err(error) => Err(error.into()),
         }
     }

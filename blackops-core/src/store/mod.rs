@@ -24,6 +24,7 @@ mod migrate;
 mod notify;
 pub(crate) mod occurrences;
 pub(crate) mod operations;
+pub(crate) mod pending;
 mod pool;
 pub(crate) mod purge;
 mod purged_slots;
@@ -33,6 +34,7 @@ mod relatives;
 mod savepoint;
 pub(crate) mod search;
 pub(crate) mod settle;
+pub(crate) mod sharing;
 mod sql;
 mod tallies;
 mod transaction;
@@ -49,7 +51,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use self::database::Address;
-pub use self::database::{AnyPool, Database};
+pub use self::database::{AnyPool, Database, is_local};
+pub(crate) use self::migrate::LATEST;
 pub use self::migrate::SchemaVersion;
 pub use self::occurrences::Occurrence;
 use self::pool::Pool;
@@ -61,7 +64,7 @@ pub(crate) use self::transaction::Tx;
 pub(crate) use self::url::TEXT_OPTIONS;
 pub use self::workers::WorkerInfo;
 use crate::clock::Clock;
-use crate::engine;
+use crate::engine::{self, Compiled};
 use crate::error::Fallible;
 use crate::sync::Lock;
 
@@ -86,10 +89,12 @@ struct Shared {
 
 impl Store {
     /// Opens a database that has been migrated.
-    pub async fn open(database: Database) -> Fallible<Self> {
-        let store = Self::unchecked(database.with_default_namespace(None)?);
-        store.run(|store| async move { store.require_current().await }).await?;
-        Ok(store)
+    pub(crate) fn open(database: Database) -> Compiled<'static, Fallible<Self>> {
+        Box::pin(async move {
+            let store = Self::unchecked(database.with_default_namespace(None)?);
+            store.run(|store| async move { store.require_current().await }).await?;
+            Ok(store)
+        })
     }
 
     pub(crate) fn unchecked(database: Database) -> Self {
@@ -122,7 +127,7 @@ impl Store {
     }
 
     /// Closes idle connections. The last one to close a SQLite file folds its log into it.
-    pub async fn close(&self) {
+    pub(crate) fn close(&self) -> Compiled<'_, ()> {
         let closed = self.run(|store| async move {
             store.save_last_tallies().await;
             store.shared.notifier.flush(&store.pool).await;
@@ -130,7 +135,7 @@ impl Store {
             store.pool.close().await;
             Ok(())
         });
-        let _ = closed.await;
+        Box::pin(async { drop(closed.await) })
     }
 
     pub(crate) fn clock(&self) -> &Clock {

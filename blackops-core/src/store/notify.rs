@@ -20,7 +20,10 @@ use crate::engine;
 use crate::sync::Lock;
 
 /// The least time between two notifications from one process.
-const SPACING: Duration = Duration::from_millis(5);
+const SPACING: Duration = Duration::from_millis(2);
+
+/// How long a producer must have been quiet to notify in its own statement.
+const QUIET: Duration = Duration::from_millis(10);
 
 /// We cannot see the application commit, so we guess: most transactions end within these times.
 const GUESSES: [Duration; 2] = [Duration::from_millis(4), Duration::from_millis(30)];
@@ -81,7 +84,7 @@ impl Notifier {
     /// is too rare to contend. Gives the payload, short of the time.
     pub(super) fn opening(&self, track: i64) -> Option<String> {
         let before = self.shared.last_enqueue.lock().replace(Instant::now());
-        let quiet = before.is_none_or(|before| before.elapsed() > 2 * SPACING);
+        let quiet = before.is_none_or(|before| before.elapsed() > QUIET);
         (quiet && self.shared.database.notifies())
             .then(|| format!("{} {track}@", self.shared.hub.id))
     }
@@ -106,8 +109,9 @@ impl Shared {
     async fn relay(&self) {
         loop {
             self.outbox.arrival().await;
+            let pause = tokio::time::sleep(SPACING);
             self.send(&self.pool).await;
-            tokio::time::sleep(SPACING).await;
+            pause.await;
         }
     }
 
@@ -168,7 +172,7 @@ impl Store {
         listener.eager_reconnect(false);
         within(ANSWER_TIMEOUT, listener.listen(&database.schema)).await?;
         // Whatever was sent while nobody listened is lost.
-        hub.deliver(&News { survey: true, ..News::default() });
+        hub.deliver(&News::survey());
 
         let ours = hub.id.to_string();
         loop {

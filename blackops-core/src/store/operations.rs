@@ -288,14 +288,4 @@ impl Tx<'_> {
         let operations = self.fetch(select(ids, values), Stored::read).await?;
         Ok(operations.into_iter().map(|operation| (operation.id, operation)).collect())
     }
-
-    /// When an operation was received, and when it was first due.
-    pub(crate) async fn receipt(
-        &mut self,
-        id: OperationId,
-    ) -> Fallible<Option<(DateTime<Utc>, DateTime<Utc>)>> {
-        let times =
-            sql("SELECT received_at, due_at FROM blackops.operations WHERE id = ?").bind(id);
-        Ok(self.fetch(times, |row| Ok((row.get()?, row.get()?))).await?.pop())
-    }
 }

@@ -12,6 +12,11 @@ use crate::context::ScheduleContext;
 use crate::error::Fallible;
 use crate::id::OperationId;
 
+/// Keeps the rows `r` whose operation exists, and has not ended.
+pub(super) const UNFINISHED: &str = "
+    AND (SELECT 1 FROM blackops.operations WHERE id = r.operation_id) IS NOT NULL
+    AND (SELECT 1 FROM blackops.attempts WHERE operation_id = r.operation_id AND retry_at IS NULL) IS NULL";
+
 impl Tx<'_> {
     /// The next operations in order of id, of any namespace.
     pub(crate) async fn receipts_after(
@@ -43,11 +48,9 @@ impl Tx<'_> {
         &mut self,
         ids: &[OperationId],
     ) -> Fallible<HashSet<OperationId>> {
-        let needed = sql(
-            "SELECT DISTINCT ancestor_id FROM blackops.links l WHERE ancestor_id IN ?
-             AND (SELECT 1 FROM blackops.operations WHERE id = l.operation_id) IS NOT NULL
-             AND (SELECT 1 FROM blackops.attempts WHERE operation_id = l.operation_id AND retry_at IS NULL) IS NULL",
-        );
+        let needed =
+            sql("SELECT DISTINCT ancestor_id FROM blackops.links r WHERE ancestor_id IN ?")
+                .then(UNFINISHED);
         Ok(self.fetch(needed.list(ids.iter().copied()), Row::get).await?.into_iter().collect())
     }
 

@@ -12,6 +12,8 @@ use super::wake::News;
 use crate::error::Fallible;
 use crate::id::OperationId;
 
+const TAKEN: &str = " RETURNING lane, due_at, id, claims, attempts";
+
 /// A place in the queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Place {
@@ -88,6 +90,18 @@ pub(super) fn insert<'a>(rows: &[Taken], news: &mut News) -> Sql<'a> {
         .column("attempts", |it| it.member.attempt - 1);
     sql("INSERT INTO blackops.ready (lane, due_at, id, claims, attempts) SELECT * FROM ? r")
         .table(rows)
+}
+
+/// Confines a statement on the queue to the rows at `places`, with one index probe each.
+pub(super) fn at(statement: Sql<'_>, places: Vec<Place>) -> Sql<'_> {
+    let places = table(places)
+        .column("track", |it| it.track)
+        .column("due", |it| it.due_at)
+        .column("run", |it| it.id);
+    let condition = " WHERE
+        {ctid = ANY (ARRAY(SELECT (SELECT ctid FROM blackops.ready WHERE (lane, due_at, id) = (track, due, run))}
+        [(lane, due_at, id) IN (SELECT track, due, run] FROM ? r){)}";
+    statement.then(condition).table(places)
 }
 
 fn from_starts<'a>(call: Sql<'a>, starts: &[Place], limit: usize) -> Sql<'a> {
@@ -191,32 +205,15 @@ impl Tx<'_> {
         Ok(claimed.into_iter().unzip())
     }
 
-    /// Takes one row, unless another process has.
-    pub(crate) async fn take_at(&mut self, place: Place) -> Fallible<Option<Taken>> {
-        let take = sql("DELETE FROM blackops.ready WHERE lane = ? AND due_at = ? AND id = ?
-                        RETURNING lane, due_at, id, claims, attempts");
-        let take = take.bind(place.track).bind(place.due_at).bind(place.id);
-        Ok(self.fetch(take, Taken::read).await?.pop())
-    }
-
-    /// Like [`take_at`](Self::take_at), for many.
+    /// Takes the rows at `places`, except those that another process has.
     pub(crate) async fn take_all(&mut self, places: Vec<Place>) -> Fallible<Vec<Taken>> {
-        let places = table(places)
-            .column("track", |it| it.track)
-            .column("due", |it| it.due_at)
-            .column("run", |it| it.id);
-        let take = sql(
-            "DELETE FROM blackops.ready WHERE
-             {ctid = ANY (ARRAY(SELECT (SELECT ctid FROM blackops.ready WHERE (lane, due_at, id) = (track, due, run))}
-             [(lane, due_at, id) IN (SELECT track, due, run] FROM ? r){)}
-             RETURNING lane, due_at, id, claims, attempts",
-        );
-        self.fetch(take.table(places), Taken::read).await
+        self.fetch(at(sql("DELETE FROM blackops.ready"), places).then(TAKEN), Taken::read).await
     }
 
-    pub(crate) async fn put_back(&mut self, rows: &[Taken]) -> Fallible<()> {
-        let insert = insert(rows, &mut self.news);
-        self.execute(insert).await
+    /// Like [`take_all`](Self::take_all), for operations that have never been claimed.
+    pub(crate) async fn take_unclaimed(&mut self, places: Vec<Place>) -> Fallible<Vec<Taken>> {
+        let take = at(sql("DELETE FROM blackops.ready"), places).then(" AND claims = 0");
+        self.fetch(take.then(TAKEN), Taken::read).await
     }
 
     /// The row that has been due longest on any of `tracks`.

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::Tx;
 use super::column::Row;
-use super::sql::{Sql, sql, table};
+use super::sql::{Sql, Table, sql, table};
 use crate::error::Fallible;
 use crate::id::OperationId;
 use crate::rules::lifecycle::State;
@@ -19,6 +19,8 @@ const CLOCK_SLACK: Duration = Duration::from_secs(24 * 60 * 60);
 pub(crate) struct Query<'a> {
     pub state: Option<State>,
     pub lanes: &'a [i64],
+    /// A type or a queue was asked for, so matches may be few and far between.
+    pub narrow: bool,
     pub since: DateTime<Utc>,
     pub until: DateTime<Utc>,
     /// The least id to look at.
@@ -26,6 +28,33 @@ pub(crate) struct Query<'a> {
     pub before: Option<OperationId>,
     pub limit: usize,
 }
+
+impl Query<'_> {
+    /// Whether to read each lane on its own. With many, that costs more than passing over others.
+    pub(super) fn is_by_lane(&self) -> bool {
+        self.narrow && self.lanes.len() <= 50
+    }
+
+    pub(super) fn each_lane<'a>(&self) -> Table<'a, i64> {
+        table(self.lanes.iter().copied()).column("wanted", |lane| lane)
+    }
+
+    /// Adds the conditions on what is written once about an operation.
+    fn received<'a>(&self, select: Sql<'a>) -> Sql<'a> {
+        let select = select.then("lane IN ? AND received_at >= ? AND received_at < ?");
+        select.list(self.lanes.iter().copied()).bind(self.since).bind(self.until)
+    }
+}
+
+/// The operations of the lane `r.wanted` between two ids. With `=`, PostgreSQL could take the order
+/// that follows from the primary key, and pass over every other lane.
+pub(super) const IN_LANE: &str = "SELECT id FROM blackops.operations o
+    WHERE lane {IN (r.wanted, r.wanted)}[= r.wanted] AND id >= ? AND id < ?";
+pub(super) const LANE_ORDER: &str = " ORDER BY lane DESC, id DESC";
+
+/// An operation `o` that has been claimed since passes too.
+const LEFT_IN_STATE: &str = " AND ? = coalesce((SELECT state FROM blackops.attempts
+    WHERE operation_id = o.id ORDER BY claim DESC LIMIT 1), 'accepted')";
 
 /// What is written once about an operation, short of its value.
 #[derive(Clone, Debug)]
@@ -63,45 +92,86 @@ impl Tx<'_> {
     }
 
     pub(crate) async fn search(&mut self, query: &Query<'_>) -> Fallible<Vec<Receipt>> {
+        let state = match query.state {
+            Some(State::Completed) if query.is_by_lane() => return self.walk(query).await,
+            Some(state) => state,
+            None => return self.walk(query).await,
+        };
+        // Sorted first, so that the look-ups end with the page.
         let (first, last) = self.id_range(query);
-        let ids = self.source(query).await?.then(
-            ") s WHERE id >= ? AND id < ? ORDER BY id DESC {OFFSET 0}) s
-             WHERE (SELECT lane IN ? AND received_at >= ? AND received_at < ?
-                    FROM blackops.operations WHERE id = s.id)
-             ORDER BY id DESC LIMIT ?",
+        let ids = self.source(state, query).await?.then(
+            ") s WHERE id >= ? AND id < ? ORDER BY id DESC {OFFSET 0}[LIMIT -1]) o WHERE true",
         );
-        let ids = ids.bind(first).bind(last).list(query.lanes.iter().copied());
-        let ids = ids.bind(query.since).bind(query.until).bind(query.limit);
-        let ids: Vec<OperationId> = self.fetch(ids, Row::get).await?;
-        self.fetch(
-            sql(Receipt::SELECT).then("WHERE id IN ? ORDER BY id DESC").list(ids),
-            Receipt::read,
-        )
-        .await
+        let ids = match (ids.bind(first).bind(last), state) {
+            (ids, State::RetryScheduled | State::Waiting | State::Parked) => {
+                ids.then(LEFT_IN_STATE).bind(state)
+            }
+            (ids, _) => ids,
+        };
+        let ids = query.received(ids.then(" AND (SELECT "));
+        self.page(ids.then(" FROM blackops.operations WHERE id = o.id)"), query).await
     }
 
-    /// The ids in a state, from the smallest table that knows them.
-    async fn source<'a>(&mut self, query: &Query<'_>) -> Fallible<Sql<'a>> {
+    /// Searches along the operations themselves.
+    pub(super) async fn walk(&mut self, query: &Query<'_>) -> Fallible<Vec<Receipt>> {
+        let (first, last) = self.id_range(query);
+        let ids = match query.state {
+            _ if query.is_by_lane() => {
+                sql("SELECT id FROM ? r CROSS JOIN {LATERAL }[blackops.operations WHERE id IN ](")
+                    .table(query.each_lane())
+                    .then(IN_LANE)
+                    .bind(first)
+                    .bind(last)
+            }
+            // These are rare, and one pass over `attempts` is quicker than a look-up for each operation.
+            Some(state @ (State::RetryScheduled | State::Waiting | State::Parked)) => {
+                sql("SELECT id FROM blackops.operations o WHERE id {= ANY (ARRAY}[IN ](
+                    SELECT operation_id FROM blackops.attempts
+                    WHERE operation_id >= ? AND operation_id < ? AND state = ?){)}")
+                .bind(first)
+                .bind(last)
+                .bind(state)
+            }
+            _ => sql("SELECT id FROM blackops.operations o WHERE id >= ? AND id < ?")
+                .bind(first)
+                .bind(last),
+        };
+        // The sum keeps the planner from taking the index by lane for this, and then sorting.
+        let ids = query.received(ids.then(" AND 0 + "));
+        let ids =
+            query.state.into_iter().fold(ids, |ids, state| ids.then(LEFT_IN_STATE).bind(state));
+        let ids = match query.is_by_lane() {
+            true => ids.then(LANE_ORDER).then(" LIMIT ?){ found}").bind(query.limit),
+            false => ids,
+        };
+        self.page(ids, query).await
+    }
+
+    async fn page(&mut self, ids: Sql<'_>, query: &Query<'_>) -> Fallible<Vec<Receipt>> {
+        let ids =
+            self.fetch(ids.then(" ORDER BY id DESC LIMIT ?").bind(query.limit), Row::get).await?;
+        self.receipts(ids).await.map(|receipts| receipts.into_iter().rev().collect())
+    }
+
+    /// The ids that may be in a state, from the smallest table that knows them.
+    async fn source<'a>(&mut self, state: State, query: &Query<'_>) -> Fallible<Sql<'a>> {
         let select = sql("SELECT id FROM (SELECT id FROM (");
-        let tracks = || query.lanes.iter().flat_map(|lane| [*lane, -lane]);
-        Ok(match query.state {
-            None => select.then("SELECT id FROM blackops.operations"),
-            Some(State::Running) => {
+        Ok(match state {
+            State::Running => {
                 let members = self.open_leases().await?.into_iter().flat_map(|lease| lease.members);
                 select.then("SELECT id FROM ? r").table(table(members).column("id", |it| it.id))
             }
-            Some(state) if !state.has_ended() => select
+            _ if !state.has_ended() => select
                 .then(
                     "SELECT id FROM (SELECT id, claims FROM blackops.ready WHERE lane IN ? UNION ALL
                                      SELECT id, claims FROM blackops.tickets WHERE state = 'parked') w
-                     WHERE ? = CASE WHEN claims = 0 THEN 'accepted' ELSE
-                         (SELECT state FROM blackops.attempts WHERE operation_id = w.id AND claim = w.claims) END",
+                     WHERE (claims = 0) = ?",
                 )
-                .list(tracks())
-                .bind(state),
-            Some(State::Completed) => select
+                .list(query.lanes.iter().flat_map(|lane| [*lane, -lane]))
+                .bind(state == State::Accepted),
+            State::Completed => select
                 .then("SELECT operation_id AS id FROM blackops.attempts WHERE state = 'completed'"),
-            Some(state) => select
+            _ => select
                 .then(
                     "SELECT operation_id AS id FROM blackops.attempts
                      WHERE state <> 'completed' AND retry_at IS NULL AND state = ?",

@@ -10,6 +10,7 @@ use tokio::sync::Notify;
 use uuid::Uuid;
 
 use super::{Database, Store};
+use crate::rules::lifecycle::NEVER;
 use crate::sync::Lock;
 use crate::worker::handoff::Vacancy;
 
@@ -26,7 +27,14 @@ pub(crate) struct News {
 }
 
 impl News {
+    pub(crate) fn survey() -> Self {
+        Self { survey: true, ..Self::default() }
+    }
+
     pub(crate) fn queued(&mut self, track: i64, due_at: DateTime<Utc>) {
+        if due_at >= NEVER {
+            return;
+        }
         let earliest = self.tracks.entry(track).or_insert(due_at);
         *earliest = due_at.min(*earliest);
     }

@@ -1,56 +1,32 @@
 //! Does the chores that a survey has found. Each is safe to do twice.
 
-use uuid::Uuid;
-
-use crate::error::{Fallible, RuntimeError};
-use crate::id::OperationId;
-use crate::operator::cancel::cancel;
+use crate::client::Client;
+use crate::error::Fallible;
 use crate::rules::lifecycle::State;
-use crate::service::{CallId, ending};
-use crate::store::chores::Chore;
-use crate::store::{Store, Tx};
+use crate::service::ending;
+use crate::store::chores::{AT_ONCE, Chore};
 
-pub(super) struct Chores(Vec<(Chore, Uuid, OperationId)>);
+/// Says whether the queue may still hold handlers that must not run. Each kind has its own
+/// transaction, because each takes its locks in another order.
+pub(super) async fn run(client: &Client) -> Fallible<bool> {
+    let store = client.store();
+    let mut tx = store.read().await?;
+    let overdue = tx.overdue_calls().await?;
+    let (stops, handlers) = tx.chores(Chore::Stop).await?;
+    let (wakes, runs) = tx.chores(Chore::Wake).await?;
+    tx.commit().await?;
 
-impl Chores {
-    pub(super) async fn find(tx: &mut Tx<'_>) -> Fallible<Option<Self>> {
-        Ok(Some(Self(tx.chores().await?)).filter(|chores| !chores.0.is_empty()))
+    if !overdue.is_empty() {
+        let mut tx = store.write().await?;
+        ending::cut_short(&mut tx, overdue).await?;
+        tx.commit().await?;
     }
-
-    fn of(&self, kind: Chore) -> (Vec<Uuid>, Vec<OperationId>) {
-        self.0.iter().filter(|(chore, ..)| *chore == kind).map(|(_, id, on)| (*id, *on)).unzip()
-    }
-
-    /// Whether the queue may still hold handlers that must not run.
-    pub(super) fn may_leave_stops(&self) -> bool {
-        self.of(Chore::Stop).0.len() == Chore::Stop.at_once()
-    }
-
-    /// Each kind has its own transaction, because each takes its locks in another order.
-    pub(super) async fn run(self, store: &Store) -> Fallible<()> {
-        for kind in [Chore::Expire, Chore::Stop, Chore::Wake] {
-            let (ids, operations) = self.of(kind);
-            if ids.is_empty() {
-                continue;
-            }
-            for handler in operations.iter().filter(|_| kind == Chore::Stop) {
-                match cancel(store.clone(), *handler).await {
-                    Ok(_) | Err(RuntimeError::NotFound(_)) => {}
-                    Err(error) => return Err(error),
-                }
-            }
-            let mut tx = store.write().await?;
-            if kind == Chore::Expire {
-                ending::cut_short(&mut tx, operations.into_iter().map(CallId).collect()).await?;
-            } else {
-                let runs = tx
-                    .lock_operations(if kind == Chore::Wake { operations } else { Vec::new() })
-                    .await?;
-                tx.wake(runs, State::Waiting).await?;
-                tx.forget_chores(kind, ids).await?;
-            }
-            tx.commit().await?;
-        }
-        Ok(())
-    }
+    let more_stops = stops.len() == AT_ONCE;
+    client.cancel_all(handlers).await?;
+    let mut tx = store.write().await?;
+    let runs = tx.lock_operations(runs).await?;
+    tx.wake(runs, State::Waiting).await?;
+    tx.forget_chores(Chore::Wake, wakes).await?;
+    tx.forget_chores(Chore::Stop, stops).await?;
+    tx.commit().await.map(|()| more_stops)
 }

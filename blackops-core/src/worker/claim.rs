@@ -203,7 +203,7 @@ impl LimitedQueue {
         if let (true, Some(newest)) =
             (limit.ordered, queue.started.last().and_then(|it| stored.get(&it.id)))
         {
-            holder = match tx.locate(newest.id, newest.lane, last.get(&newest.id)).await? {
+            holder = match tx.locate(&[newest], &last).await?.remove(&newest.id) {
                 Some(Waiting::Queued(place)) => Some(place),
                 // One that it waits for at its gate goes first, or each would wait for the other.
                 Some(Waiting::Parked) => tx.ahead_in_queue(newest.id, name).await?,
@@ -253,7 +253,7 @@ impl LimitedQueue {
             next.due_at <= tx.now() && starts.iter().any(|it| it.track == next.track)
         };
         let Some(next) = next.filter(ours) else { return Ok(None) };
-        let taken = tx.take_at(next).await?;
+        let taken = tx.take_all(vec![next]).await?.pop();
         self.queue.started.retain(|member| taken.is_none_or(|taken| taken.member.id != member.id));
         Ok(taken)
     }

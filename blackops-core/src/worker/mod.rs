@@ -20,7 +20,6 @@ use crate::rules::lifecycle::{State, Strategy};
 use crate::runner::Backoff;
 use crate::runtime::Runtime;
 use crate::service::CatalogChange;
-use crate::store::operations::Values;
 use crate::store::workers::PRESENCE_INTERVAL;
 use crate::store::{Store, WorkerInfo};
 use crate::task::{Task, Timing};
@@ -96,7 +95,8 @@ impl Worker {
             let pulse = Pulse::start(&self.runtime, Loop::Worker);
             stop.run_until_cancelled(self.publish(&pulse)).await.transpose()?;
             let (store, info) = (self.runtime.store().clone(), self.info());
-            tracing::info!(target: "blackops", concurrency = self.concurrency, "the worker has started");
+            let queues = (!self.queues.is_empty()).then(|| self.queues.join(","));
+            tracing::info!(target: "blackops", concurrency = self.concurrency, queues, "the worker has started");
             // The first try comes before any claim, so that a worker that ends when idle runs them.
             let _waker = wake_parked(&self.runtime).await.is_err().then(|| {
                 AbortOnDropHandle::new(tokio::spawn(wake_parked_soon(self.runtime.clone())))
@@ -173,14 +173,9 @@ async fn wake_parked(runtime: &Runtime) -> Fallible<()> {
     }
     let mut tx = runtime.store().write().await?;
     let parked = tx.parked_runs().await?;
-    let parked = tx.operations(parked.into_iter(), Values::Without).await?;
-    let lanes = tx.lanes(parked.values().map(|run| run.lane)).await?;
-    let known = |lane: i64| {
-        lanes.get(&lane).is_some_and(|it| runtime.registry().get(&it.operation_type).is_some())
-    };
-    let ours = tx
-        .lock_operations(parked.values().filter(|it| known(it.lane)).map(|it| it.id).collect())
-        .await?;
+    let mut parked = tx.lanes_of(parked).await?;
+    parked.retain(|_, lane| runtime.registry().get(&lane.operation_type).is_some());
+    let ours = tx.lock_operations(parked.into_keys().collect()).await?;
     tx.wake(ours, State::Parked).await?;
     tx.commit().await
 }

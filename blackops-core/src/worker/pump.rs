@@ -10,11 +10,10 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::chores::Chores;
 use super::claim::{Claimer, Served};
 use super::fronts::Fronts;
 use super::handoff::Vacancy;
-use super::{Worker, WorkerReport};
+use super::{Worker, WorkerReport, chores};
 use crate::app::entry::Entry;
 use crate::clock::Reading;
 use crate::engine;
@@ -22,10 +21,9 @@ use crate::error::Fallible;
 use crate::monitor::Pulse;
 use crate::rules::lifecycle::Strategy;
 use crate::runner::{Backoff, Claim, Runner, recovery};
-use crate::store::Tx;
 use crate::store::lanes::Lane;
 use crate::store::leases::{Lease, Member};
-use crate::store::operations::{NewOperation, Stored, Values};
+use crate::store::operations::{NewOperation, Stored};
 use crate::store::ready::Place;
 use crate::store::settle::Settlement;
 use crate::store::wake::{Inbox, News};
@@ -37,8 +35,8 @@ pub(super) struct Pump {
     runner: Runner,
     claimer: Claimer,
     inbox: Arc<Inbox>,
-    /// The inbox of a second pump, which hears only what this one is too busy for.
-    spill: Option<Arc<Inbox>>,
+    /// The inbox of the worker's other pump.
+    partner: Option<Arc<Inbox>>,
     leads: bool,
     /// The lanes with no limit, in which an enqueue may hand its operations straight to us.
     plain_lanes: Arc<HashSet<i64>>,
@@ -61,7 +59,7 @@ impl Pump {
         Self {
             runner: Runner::new(worker.runtime.clone(), worker.timing, stop),
             inbox: worker.runtime.store().inbox(),
-            spill: None,
+            partner: None,
             leads: true,
             plain_lanes: Arc::default(),
             saturated: false,
@@ -79,8 +77,9 @@ impl Pump {
 
     /// A second pump, which hears only what this one is too busy for.
     pub(super) fn partner(&mut self, worker: Worker, stop: CancellationToken) -> Self {
-        let inbox = self.spill.get_or_insert_default().clone();
-        let mut partner = Self { inbox, ..Self::new(worker, stop) };
+        let inbox = self.partner.get_or_insert_default().clone();
+        let mut partner =
+            Self { inbox, partner: Some(self.inbox.clone()), ..Self::new(worker, stop) };
         (partner.claimer.trail, partner.leads) = (self.claimer.trail.clone(), false);
         partner
     }
@@ -96,7 +95,11 @@ impl Pump {
             let turn = self.turn().await;
             pulse.beat(turn.is_ok());
             match turn {
-                Ok(true) => return Ok(self.report),
+                Ok(true) => {
+                    // It may be waiting for the end of what this one was running.
+                    self.tell_partner(&News::survey());
+                    return Ok(self.report);
+                }
                 Ok(false) => backoff = Backoff::default(),
                 Err(error) => {
                     let patience = match (stopping, self.worker.until_idle) {
@@ -169,9 +172,8 @@ impl Pump {
 
     fn read_news(&mut self) {
         let news = self.inbox.take();
-        if let Some(spill) = self.spill.as_ref().filter(|_| self.saturated && news.is_for_workers())
-        {
-            spill.put(&news);
+        if self.leads && self.saturated && news.is_for_workers() {
+            self.tell_partner(&news);
         }
         let mut survey = news.survey;
         for (track, due_at) in news.tracks {
@@ -214,10 +216,10 @@ impl Pump {
         self.quiet_elsewhere = self.worker.until_idle
             && self.runner.occupied() == 0
             && abandoned.is_empty()
-            && !self.runs_elsewhere(&mut tx).await?;
-        let chores = Chores::find(&mut tx).await?;
+            && !tx.running_lanes().await?.iter().any(|lane| self.handler_for(lane).is_some());
+        let has_chores = tx.has_chores().await?;
         tx.commit().await?;
-        self.surveyed = chores.is_none();
+        self.surveyed = !has_chores;
 
         if !abandoned.is_empty() && self.recovery.as_ref().is_none_or(|it| it.is_finished()) {
             let recovery = engine::spawn(recovery::recover(runtime.clone(), abandoned))?;
@@ -226,23 +228,13 @@ impl Pump {
         // Dead rows that an old snapshot keeps make a survey slow. It must not crowd out the work.
         let pause = (started.elapsed() * 20).clamp(POLL_INTERVAL, POLL_INTERVAL * 20);
         self.next_survey = Instant::now() + pause;
-        if let Some(chores) = chores {
-            if chores.may_leave_stops() {
+        if has_chores {
+            if chores::run(&runtime).await? {
                 self.claimer.fronts = Fronts::default();
             }
-            chores.run(runtime.store()).await?;
             self.next_survey = Instant::now();
         }
         Ok(())
-    }
-
-    /// Whether another process, alive or not, holds work that this worker could run.
-    async fn runs_elsewhere(&self, tx: &mut Tx<'_>) -> Fallible<bool> {
-        let ids: Vec<_> =
-            tx.open_leases().await?.iter().flat_map(|it| &it.members).map(|it| it.id).collect();
-        let operations = tx.operations(ids.into_iter(), Values::Without).await?;
-        let lanes = tx.lanes(operations.values().map(|operation| operation.lane)).await?;
-        Ok(lanes.values().any(|lane| self.handler_for(lane).is_some()))
     }
 
     /// Where to claim, if that is all there is to do and no limit or suspect is involved.
@@ -306,9 +298,13 @@ impl Pump {
     fn note_claim(&mut self, claimed: usize, free: usize) {
         self.surveyed &= claimed == 0;
         let was_saturated = std::mem::replace(&mut self.saturated, claimed == free);
-        if let Some(spill) = self.spill.as_ref().filter(|_| self.saturated && !was_saturated) {
-            spill.put(&News { survey: true, ..News::default() });
+        if self.leads && self.saturated && !was_saturated {
+            self.tell_partner(&News::survey());
         }
+    }
+
+    fn tell_partner(&self, news: &News) {
+        self.partner.iter().for_each(|partner| partner.put(news));
     }
 
     async fn exchange(&mut self) -> Fallible<()> {

@@ -17,6 +17,7 @@ use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::name::Name;
 use crate::panics::reported;
+use crate::program::program;
 use crate::rules::lifecycle::{Cause, Report};
 use crate::rules::retry::RetryPolicy;
 use crate::store::handover::Handover;
@@ -112,13 +113,7 @@ impl Desk<'_> {
     }
 
     pub(super) async fn cancel(&self, children: Vec<OperationId>) -> Fallible<()> {
-        for child in children {
-            match self.claim.context.client.cancel(child).await {
-                Ok(_) | Err(RuntimeError::NotFound(_)) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(())
+        self.claim.context.client.cancel_all(children).await
     }
 
     pub(super) async fn step(
@@ -151,7 +146,7 @@ impl Desk<'_> {
                     (self.now() + policy.delay(attempt.attempt, fastrand::f64())).trunc_subsecs(6);
                 let error = text.map_or(cause.to_string(), |text| crate::codec::diagnostic(&text));
                 let (id, step) = (self.claim.context.id, &*label.name);
-                tracing::warn!(target: "blackops", step, attempt = attempt.attempt, %cause, "a step failed; for the error, run `blackops workflow history {id} --reveal`");
+                tracing::warn!(target: "blackops", step, attempt = attempt.attempt, %cause, "a step failed; for the error, run `{} workflow history {id} --reveal`", program());
                 self.state.lock().fresh.push_back(position);
                 Fact::Retrying { attempt: attempt.attempt, at, error }
             }

@@ -13,8 +13,10 @@ use crate::client::Client;
 use crate::client::enqueue::Enqueue;
 use crate::codec;
 use crate::context::ExecutionContext;
-use crate::error::RuntimeError;
+use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
+use crate::operator::View;
+use crate::store::keys::Key;
 
 /// A run of the workflow `W`. Dropping it does not affect the run.
 pub struct WorkflowHandle<W> {
@@ -35,6 +37,33 @@ impl Client {
     /// The handle of a run that any process has started.
     pub fn workflow<W: Operation + Workflow>(&self, id: OperationId) -> WorkflowHandle<W> {
         WorkflowHandle { client: self.clone(), id, workflow: PhantomData }
+    }
+
+    /// The handle of the run that was started with a [business id](Enqueue::id), if there is one
+    /// and its key has not been purged.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails.
+    pub async fn find_workflow<W: Operation + Workflow>(
+        &self,
+        id: &str,
+    ) -> Result<Option<WorkflowHandle<W>>, RuntimeError> {
+        let found = View::of(self).keyed(self.entry::<W>().definition.name, id).await?;
+        Ok(found.map(|id| self.workflow(id)))
+    }
+}
+
+impl View {
+    /// The operation of a type that has an idempotency key.
+    pub async fn keyed(&self, operation_type: &str, key: &str) -> Fallible<Option<OperationId>> {
+        let id = Key::id(self.namespace(), operation_type, key);
+        let find = self.store().run(|store| async move {
+            let mut tx = store.read().await?;
+            let found = tx.operation_with_key(id).await?;
+            tx.commit().await.map(|()| found)
+        });
+        find.await
     }
 }
 

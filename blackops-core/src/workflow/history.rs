@@ -10,6 +10,7 @@ use crate::client::Client;
 use crate::clock;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
+use crate::operator::View;
 use crate::service::CallId;
 use crate::word::Word;
 
@@ -121,11 +122,12 @@ impl Client {
         &self,
         id: OperationId,
     ) -> Result<Vec<HistoryEntry>, RuntimeError> {
-        Ok(self.history_tail(id, u32::MAX).await?.0)
+        Ok(View::of(self).history_tail(id, u32::MAX).await?.0)
     }
+}
 
-    /// The last `limit` of those, and how many come before them.
-    #[doc(hidden)]
+impl View {
+    /// The last `limit` records of that generation, and how many come before them.
     pub async fn history_tail(
         &self,
         id: OperationId,

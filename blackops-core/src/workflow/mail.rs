@@ -6,11 +6,12 @@
 //! A sender in the application's own transaction could keep workers waiting for that lock. So it takes
 //! none, and leaves the waking to a worker.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::record::{Ending, Kind};
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
+use crate::journal::Event;
 use crate::rules::lifecycle::State;
 use crate::service::ending;
 use crate::store::Tx;
@@ -18,43 +19,76 @@ use crate::store::chores::Chore;
 use crate::store::mail::Letter;
 use crate::store::operations::Values;
 use crate::store::settle::Settlement;
+use crate::store::sharing::Shareable;
 
 /// Unread signals are all loaded each time that a run wakes.
 const MAX_UNREAD: u32 = 10_000;
+const MAX_UNREAD_BYTES: u64 = 64 << 20;
 
-/// The inner error is the sender's, and leaves the transaction sound.
-pub(super) async fn signal(
-    tx: &mut Tx<'_>,
-    id: OperationId,
-    name: &str,
-    json: String,
-) -> Fallible<Fallible<()>> {
-    let ours = !tx.is_borrowed();
-    tx.lock_operations(Vec::from_iter(ours.then_some(id))).await?;
-    let Some(lane) = tx.lane_of(id).await? else { return Ok(Err(RuntimeError::NotFound(id))) };
-    let last = tx.last_attempts(vec![id], Values::Without).await?.remove(&id);
-    let refusal = if !lane.workflow {
-        RuntimeError::Input(format!("the operation {id} is not a workflow"))
-    } else if let Some(last) = last.filter(|last| last.state.has_ended()) {
-        RuntimeError::Ended { id, state: last.state }
-    } else if tx.mail_counts(vec![id]).await?.get(&id).is_some_and(|count| *count >= MAX_UNREAD) {
-        RuntimeError::Input(format!(
-            "the workflow {id} has reached the limit of {MAX_UNREAD} unread signals"
-        ))
-    } else {
-        tx.post(&[Letter::new(id, Kind::Signal, name.into(), json, tx.now())]).await?;
-        return match ours {
-            true => tx.wake(vec![id], State::Waiting).await.map(Ok),
-            false => tx.leave_chores(Chore::Wake, vec![(id, lane.id)]).await.map(Ok),
-        };
-    };
-    Ok(Err(refusal))
+/// A signal on its way to a run.
+pub(crate) struct Signalling {
+    pub run: OperationId,
+    pub name: &'static str,
+    pub json: String,
 }
 
-/// The caller has locked the run.
-pub(crate) async fn cancel(tx: &mut Tx<'_>, id: OperationId) -> Fallible<()> {
-    tx.post(&[Letter::new(id, Kind::Cancel, String::new(), String::new(), tx.now())]).await?;
-    tx.wake(vec![id], State::Waiting).await
+impl Shareable for Signalling {
+    type Answer = ();
+
+    fn size(&self) -> (usize, usize) {
+        (1, self.json.len())
+    }
+
+    async fn write(tx: &mut Tx<'_>, signals: &[&Self]) -> Fallible<Vec<Fallible<()>>> {
+        let runs: BTreeSet<_> = signals.iter().map(|signal| signal.run).collect();
+        let runs = Vec::from_iter(runs);
+        if !tx.is_borrowed() {
+            tx.lock_operations(runs.clone()).await?;
+        }
+        let lanes = tx.lanes_of(runs.clone()).await?;
+        let mut last = tx.last_attempts(runs.clone(), Values::Without).await?;
+        let mut unread = tx.unread_signals(runs).await?;
+        let (mut letters, mut signalled) = (Vec::new(), BTreeMap::new());
+        let post = |&&Self { run: id, name, ref json }: &&Self| {
+            let lane = lanes.get(&id).ok_or(RuntimeError::NotFound(id))?;
+            if !lane.workflow {
+                return Err(RuntimeError::Input(format!("the operation {id} is not a workflow")));
+            }
+            if let Some(last) = last.get(&id).filter(|last| last.state.has_ended()) {
+                return Err(RuntimeError::Ended { id, state: last.state });
+            }
+            let (count, bytes) = unread.entry(id).or_default();
+            if *count >= MAX_UNREAD || *bytes + json.len() as u64 > MAX_UNREAD_BYTES {
+                return Err(RuntimeError::Input(format!(
+                    "the workflow {id} has reached the limit of {MAX_UNREAD} unread signals, or \
+                     {} MiB of them",
+                    MAX_UNREAD_BYTES >> 20
+                )));
+            }
+            (*count, *bytes) = (*count + 1, *bytes + json.len() as u64);
+            letters.push(Letter::new(id, Kind::Signal, name.into(), json.clone(), tx.now()));
+            signalled.insert(id, lane.id);
+            Ok(())
+        };
+        let answers = signals.iter().map(post).collect();
+        tx.post(&letters).await?;
+        if tx.is_borrowed() {
+            tx.leave_chores(Chore::Wake, signalled.into_iter().collect()).await?;
+        } else {
+            last.retain(|run, _| signalled.contains_key(run));
+            tx.wake_after(last, State::Waiting).await?;
+        }
+        Ok(answers)
+    }
+}
+
+/// Tells those of the locked `runs` that have not been told yet that they are cancelled.
+pub(crate) async fn cancel(tx: &mut Tx<'_>, runs: Vec<OperationId>) -> Fallible<()> {
+    let runs = runs.into_iter().map(|run| (run, None)).collect();
+    let (runs, now) = (tx.note(Event::WorkflowCancelRequested, runs).await?, tx.now());
+    let letter = |run: &_| Letter::new(*run, Kind::Cancel, String::new(), String::new(), now);
+    tx.post(&runs.iter().map(letter).collect::<Vec<_>>()).await?;
+    tx.wake(runs.into_iter().collect(), State::Waiting).await
 }
 
 /// Stores letters for those of their runs that have not ended, and wakes them.
@@ -90,7 +124,7 @@ pub(crate) async fn recheck(tx: &mut Tx<'_>, settled: &mut [&mut Settlement]) ->
     }
     // Every run that this settlement locks is locked at once and in order, so workers cannot deadlock.
     let all: Vec<_> = settled.iter().map(|it| &**it).collect();
-    let mut runs = ending::lock_listeners(tx, &all).await?;
+    let mut runs = ending::lock_listeners(tx, ending::answered(&all).into_keys().collect()).await?;
     runs.extend(all.iter().filter(|it| it.attempt.state.has_ended()).filter_map(|it| it.parent));
     runs.extend(&suspended);
     tx.lock_operations(runs).await?;

@@ -37,6 +37,6 @@ pub use self::history::HistoryEntry;
 pub(crate) use self::record::{Ending, Fact, Kind, Label, Record};
 pub use self::replay::{ReplayProblem, ReplayReport};
 pub(crate) use self::scribe::Scribe;
-pub use self::signal::{SendSignal, Signal, SignalRegistration, SignalWait};
+pub use self::signal::{SendSignal, Signal, SignalRegistration, SignalWait, signal_by_name};
 pub use self::step::{Step, StepContext};
 pub use futures_util::future::{join, join_all};

@@ -13,7 +13,8 @@ use crate::rules::lifecycle::Report;
 use crate::service::asks::{self, Asker};
 use crate::store::handover::Handover;
 use crate::store::mail::Letter;
-use crate::store::operations::{NewOperation, STATEMENT_BYTES, STATEMENT_ROWS, chunks};
+use crate::store::operations::{NewOperation, chunks};
+use crate::store::sharing::{Shareable, Sharing};
 use crate::store::{Store, Tx};
 
 /// What one run adds to its history, all or nothing.
@@ -58,13 +59,13 @@ pub(super) struct Loaded {
 /// Its tasks end when it is dropped.
 pub(crate) struct Scribe {
     store: Store,
-    appends: Clerk<Append, Vec<Record>>,
+    appends: Sharing<Append>,
     loads: Clerk<(OperationId, i64), Loaded>,
 }
 
 impl Scribe {
     pub(crate) fn new(store: Store) -> Self {
-        Self { store, appends: Clerk::new(), loads: Clerk::new() }
+        Self { appends: Sharing::new(store.clone(), store.clone()), store, loads: Clerk::new() }
     }
 
     /// Gives the records of its errands. With a step's transaction, its writes are committed too.
@@ -74,14 +75,11 @@ impl Scribe {
         handover: Option<Box<Handover>>,
     ) -> Fallible<Vec<Record>> {
         let Some(mut handover) = handover else {
-            return self
-                .appends
-                .ask(append, |appends| serve_appends(self.store.clone(), appends))
-                .await;
+            return self.appends.ask(append).await;
         };
         let commit = self.store.run(|store| async move {
             let mut tx = store.take_over(&mut handover).await?;
-            let records = only(write(&mut tx, &[&append]).await?)?;
+            let records = append.write_one(&mut tx).await?;
             let news = tx.into_news();
             store.commit_handover(*handover, news).await.map(|()| records)
         });
@@ -94,103 +92,71 @@ impl Scribe {
     }
 }
 
-/// For each append, the records of its errands.
-type Answers = Vec<Fallible<Vec<Record>>>;
+impl Shareable for Append {
+    /// The records of its errands.
+    type Answer = Vec<Record>;
 
-fn only(mut answers: Answers) -> Fallible<Vec<Record>> {
-    answers.pop().unwrap_or(Ok(Vec::new()))
-}
-
-async fn write(tx: &mut Tx<'_>, appends: &[&Append]) -> Fallible<Answers> {
-    // The insert of a record checks the fence itself, but errands come before it.
-    let unchecked =
-        appends.iter().filter(|it| it.records.is_empty() || !it.effects.errands.is_empty());
-    let live = tx.fence(unchecked.map(|it| it.lease)).await?;
-    let errands = |append: &'_ Append| {
-        append.effects.errands.len() * usize::from(live.contains(&append.lease))
-    };
-    let asks = appends.iter().flat_map(|it| {
-        it.effects.errands[..errands(it)]
-            .iter()
-            .map(|errand| (Asker { run: it.id, correlation_id: it.correlation_id }, &errand.ask))
-    });
-    let asks: Vec<_> = asks.collect();
-    let mut served = Box::pin(asks::serve(tx, &asks)).await?.into_iter();
-    let answer = |append: &&Append| -> Vec<_> {
-        let served = append.effects.errands[..errands(append)].iter().zip(&mut served);
-        served.flat_map(|(errand, served)| errand.records(served)).collect()
-    };
-    let answered: Vec<_> = appends.iter().map(answer).collect();
-
-    let entries = appends.iter().zip(&answered).flat_map(|(it, answered)| {
-        let records = it.records.iter().map(|(number, record)| (*number, record));
-        records
-            .chain((it.next..).zip(answered))
-            .map(|(number, record)| (it.lease, it.id, number, record))
-    });
-    let written: HashSet<_> = tx.append_history(entries.collect()).await?.into_iter().collect();
-    let holds = |append: &Append| written.contains(&append.id) || live.contains(&append.lease);
-    let fenced: Vec<_> = appends.iter().filter(|append| holds(append)).collect();
-
-    tx.delete_letters(
-        fenced.iter().flat_map(|it| it.effects.read_letters.iter().copied()).collect(),
-    )
-    .await?;
-    let children: Vec<_> =
-        fenced.iter().flat_map(|it| it.effects.children.iter().cloned()).collect();
-    for chunk in chunks(&children) {
-        tx.receive(chunk, &[]).await?;
+    fn size(&self) -> (usize, usize) {
+        let (records, errands) = (self.records.iter(), self.effects.errands.iter());
+        let sizes = records.map(|(_, record)| record.size()).chain(errands.map(Errand::size));
+        sizes.fold((0, 0), |(rows, bytes), size| (rows + 1, bytes + size))
     }
-    for (child, report) in fenced.iter().flat_map(|it| &it.effects.refused) {
-        tx.refuse(child, report.clone()).await?;
+
+    /// A single statement that has failed may have landed. Its numbers keep it from doing so twice.
+    async fn begin<'s>(store: &'s Store, appends: &[&Self]) -> Fallible<Tx<'s>> {
+        let simple = appends.iter().all(|append| append.effects.is_empty());
+        if simple { store.write_once().await } else { store.write().await }
     }
-    let lost = || RuntimeError::Storage("the lease was lost before the record was written".into());
-    let answers = appends.iter().zip(answered);
-    Ok(answers.map(|(append, records)| holds(append).then_some(records).ok_or_else(lost)).collect())
-}
 
-async fn commit(store: &Store, appends: &[&Append]) -> Fallible<Answers> {
-    let simple = appends.iter().all(|append| append.effects.is_empty());
-    let mut tx = if simple { store.write_once().await? } else { store.write().await? };
-    let answers = write(&mut tx, appends).await?;
-    tx.commit().await.map(|()| answers)
-}
+    async fn write(tx: &mut Tx<'_>, appends: &[&Self]) -> Fallible<Vec<Fallible<Vec<Record>>>> {
+        // The insert of a record checks the fence itself, but errands come before it.
+        let unchecked =
+            appends.iter().filter(|it| it.records.is_empty() || !it.effects.errands.is_empty());
+        let live = tx.fence(unchecked.map(|it| it.lease)).await?;
+        let errands = |append: &'_ Append| {
+            append.effects.errands.len() * usize::from(live.contains(&append.lease))
+        };
+        let asks = appends.iter().flat_map(|it| {
+            it.effects.errands[..errands(it)].iter().map(|errand| {
+                (Asker { run: it.id, correlation_id: it.correlation_id }, &errand.ask)
+            })
+        });
+        let asks: Vec<_> = asks.collect();
+        let mut served = Box::pin(asks::serve(tx, &asks)).await?.into_iter();
+        let answer = |append: &&Append| -> Vec<_> {
+            let served = append.effects.errands[..errands(append)].iter().zip(&mut served);
+            served.flat_map(|(errand, served)| errand.records(served)).collect()
+        };
+        let answered: Vec<_> = appends.iter().map(answer).collect();
 
-async fn serve_appends(store: Store, mut receiver: Questions<Append, Vec<Record>>) {
-    while let Some(first) = receiver.recv().await {
-        let (mut batch, mut rows, mut bytes) = (Vec::new(), 0, 0);
-        for (append, reply) in
-            [first].into_iter().chain(std::iter::from_fn(|| receiver.try_recv().ok()))
-        {
-            rows += append.records.len() + append.effects.errands.len();
-            bytes += append.effects.errands.iter().map(Errand::size).sum::<usize>();
-            bytes += append.records.iter().map(|(_, record)| record.size()).sum::<usize>();
-            // An attempt that has been given up must not write behind its successor's back.
-            batch.extend((!reply.is_closed()).then_some((append, reply)));
-            if rows >= STATEMENT_ROWS || bytes >= STATEMENT_BYTES {
-                break;
-            }
+        let entries = appends.iter().zip(&answered).flat_map(|(it, answered)| {
+            let records = it.records.iter().map(|(number, record)| (*number, record));
+            records
+                .chain((it.next..).zip(answered))
+                .map(|(number, record)| (it.lease, it.id, number, record))
+        });
+        let written: HashSet<_> = tx.append_history(entries.collect()).await?.into_iter().collect();
+        let holds = |append: &Append| written.contains(&append.id) || live.contains(&append.lease);
+        let fenced: Vec<_> = appends.iter().filter(|append| holds(append)).collect();
+
+        tx.delete_letters(
+            fenced.iter().flat_map(|it| it.effects.read_letters.iter().copied()).collect(),
+        )
+        .await?;
+        let children: Vec<_> =
+            fenced.iter().flat_map(|it| it.effects.children.iter().cloned()).collect();
+        for chunk in chunks(&children) {
+            tx.receive(chunk, &[]).await?;
         }
-        let together =
-            commit(&store, &batch.iter().map(|(append, _)| append).collect::<Vec<_>>()).await;
-        let mut answers = match together {
-            Ok(answers) => answers,
-            Err(error) if batch.len() == 1 => vec![Err(error)],
-            Err(_) => Vec::new(),
+        for (child, report) in fenced.iter().flat_map(|it| &it.effects.refused) {
+            tx.refuse(child, report.clone()).await?;
         }
-        .into_iter();
-        for (append, reply) in batch {
-            if let Some(answer) = answers.next() {
-                let _ = reply.send(answer);
-                continue;
-            }
-            // One run's clash must not fail the others.
-            let store = store.clone();
-            tokio::spawn(async move {
-                let answers = commit(&store, &[&append]).await;
-                let _ = reply.send(answers.and_then(only));
-            });
-        }
+        let lost =
+            || RuntimeError::Storage("the lease was lost before the record was written".into());
+        let answers = appends.iter().zip(answered);
+        Ok(answers
+            .map(|(append, records)| holds(append).then_some(records).ok_or_else(lost))
+            .collect())
     }
 }
 
@@ -213,9 +179,12 @@ async fn serve_loads(store: Store, mut receiver: Questions<(OperationId, i64), L
             for letter in tx.letters(wanted.keys().copied().collect()).await? {
                 loaded.entry(letter.operation_id).or_default().letters.push(letter);
             }
-            tx.commit().await.map(|()| loaded)
+            Fallible::Ok((loaded, tx))
         };
-        let mut loaded = load.await;
+        let (mut loaded, tx) = match load.await {
+            Ok((loaded, tx)) => (Ok(loaded), Some(tx)),
+            Err(error) => (Err(error), None),
+        };
         let mut answered = HashSet::new();
         for (request @ (id, _), reply) in batch.drain(..) {
             if !answered.insert(id) {
@@ -228,6 +197,10 @@ async fn serve_loads(store: Store, mut receiver: Questions<(OperationId, i64), L
                     .map(|all| all.remove(&id).unwrap_or_default())
                     .map_err(|it| it.clone()),
             );
+        }
+        // Nobody need wait for the end of a read.
+        if let Some(tx) = tx {
+            let _ = tx.commit().await;
         }
         batch.append(&mut later);
     }

@@ -12,7 +12,7 @@ use super::command::{Durable, durable_future};
 use super::definition::Workflow;
 use super::error::WorkflowError;
 use super::flow::Flow;
-use super::mail;
+use super::mail::Signalling;
 use super::record::Kind;
 use super::state::{Action, Deadline};
 use crate::app::registry::unknown;
@@ -21,6 +21,7 @@ use crate::codec;
 use crate::duration::MAX_DURATION;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
+use crate::store::sharing::Shareable;
 use crate::store::{Connection, Savepoint};
 use crate::transaction::InTransaction;
 
@@ -124,26 +125,25 @@ impl Client {
             within: None,
         }
     }
+}
 
-    /// Sends a signal that someone has typed.
-    #[doc(hidden)]
-    pub fn signal_by_name(
-        &self,
-        id: OperationId,
-        name: &str,
-        json: Option<&str>,
-    ) -> Fallible<SendSignal<'_>> {
-        let all = || inventory::iter::<SignalRegistration>.into_iter();
-        let normalize = |it: &SignalRegistration| match json {
-            Some(json) => (it.normalize)(json),
-            None => (it.normalize)("null").or_else(|_| (it.normalize)("{}")),
-        };
-        // Two workflows may each have their own type under one name.
-        let fitting = all().filter(|it| it.name == name).map(|it| (it.name, normalize(it)));
-        let (name, json) = (fitting.max_by_key(|(_, json)| json.is_ok()))
-            .ok_or_else(|| unknown("signal", name, all().map(|it| it.name)))?;
-        Ok(SendSignal { client: self, id, name, json, within: None })
-    }
+/// Sends a signal that someone has typed.
+pub fn signal_by_name<'a>(
+    client: &'a Client,
+    id: OperationId,
+    name: &str,
+    json: Option<&str>,
+) -> Fallible<SendSignal<'a>> {
+    let all = || inventory::iter::<SignalRegistration>.into_iter();
+    let normalize = |it: &SignalRegistration| match json {
+        Some(json) => (it.normalize)(json),
+        None => (it.normalize)("null").or_else(|_| (it.normalize)("{}")),
+    };
+    // Two workflows may each have their own type under one name.
+    let fitting = all().filter(|it| it.name == name).map(|it| (it.name, normalize(it)));
+    let (name, json) = (fitting.max_by_key(|(_, json)| json.is_ok()))
+        .ok_or_else(|| unknown("signal", name, all().map(|it| it.name)))?;
+    Ok(SendSignal { client, id, name, json, within: None })
 }
 
 impl<'a> SendSignal<'a> {
@@ -153,20 +153,13 @@ impl<'a> SendSignal<'a> {
     }
 
     async fn send(self) -> Fallible<()> {
-        let (Self { id, name, .. }, json, store) = (&self, self.json.clone()?, self.client.store());
-        let (id, name) = (*id, *name);
-        let Some(connection) = self.within else {
-            let send = store.run(|store| async move {
-                let mut tx = store.write().await?;
-                let sent = mail::signal(&mut tx, id, name, json).await?;
-                tx.commit().await.and(sent)
-            });
-            return send.await;
-        };
+        let (signal, store) =
+            (Signalling { run: self.id, name: self.name, json: self.json? }, self.client.store());
+        let Some(connection) = self.within else { return self.client.signals().ask(signal).await };
         let mut savepoint = Savepoint::begin(connection).await?;
         let mut tx = savepoint.tx(store)?;
         tx.read_clock().await?;
-        mail::signal(&mut tx, id, name, json).await??;
+        signal.write_one(&mut tx).await?;
         let news = tx.into_news();
         savepoint.keep(store, &news).await
     }

@@ -185,7 +185,7 @@ async fn the_failed_tile_leads_to_all_that_it_counts(store: Store) {
 async fn an_operation_is_read_only_as_far_as_it_is_shown(store: Store) {
     let Shop { app, run, dead, .. } = &Shop::open(store).await;
     let all = app.workflow_history(*run).await.unwrap();
-    let (tail, earlier) = app.history_tail(*run, 1).await.unwrap();
+    let (tail, earlier) = View::of(app).history_tail(*run, 1).await.unwrap();
     assert!(earlier > 0);
     assert_eq!(format!("{tail:?}"), format!("{:?}", &all[earlier..]));
     assert_eq!(tail.len(), 1);

@@ -8,6 +8,7 @@ use blackops::testing::TestApp;
 use blackops::{
     Error, Inspection, Occurrence, Operation, OperationId, Result, ScheduleReport, State,
 };
+use blackops_core::controls::Controls;
 use blackops_core::task::Timing;
 use tokio::sync::{Semaphore, watch};
 
@@ -191,11 +192,9 @@ pub async fn states(app: &TestApp, schedule: &str) -> Vec<State> {
 }
 
 /// Starts an operation as `operation run` does, without running a worker.
-pub async fn begin<T: Operation>(
-    app: &TestApp,
-) -> blackops::Task<blackops_core::manual::ManualRun> {
-    let entry = app.registry().find(T::definition().name).unwrap().clone();
-    app.run_manually(entry, Box::new(()), Timing::DEFAULT).await.unwrap()
+pub async fn begin<T: Operation>(app: &TestApp) -> blackops::Task<blackops_core::root::Root> {
+    let entry = Controls(app).registry().find(T::definition().name).unwrap().clone();
+    Controls(app).run(entry, Box::new(()), Timing::DEFAULT).await.unwrap()
 }
 
 pub async fn accept<T: Operation>(app: &TestApp) -> OperationId {

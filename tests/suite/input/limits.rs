@@ -103,12 +103,17 @@ workflows! {
 #[derive(Serialize, Deserialize)]
 struct Flood(Endless);
 
+#[signal("limits.bulky")]
+#[derive(Serialize, Deserialize)]
+struct Bulky(String);
+
 on_both_stores!(
     an_endless_value_is_refused_at_the_limit,
     each_number_and_name_is_refused_just_past_its_limit,
     an_error_is_cut_at_16_kib,
     a_history_of_over_256_mib_parks_the_run,
     the_10001st_unread_signal_is_refused_until_one_is_read,
+    unread_signals_are_refused_past_64_mib,
     only_1000_steps_run_at_once,
 );
 
@@ -192,18 +197,9 @@ async fn the_10001st_unread_signal_is_refused_until_one_is_read(store: Store) {
     let (app, _) = Probe::start(store, only!(Reader)).await;
     let run = app.start::<Reader>(()).await.unwrap();
     app.signal(run.id(), Ping(7)).await.unwrap();
-    // Copies of the first, since each real one takes a commit.
-    let id = match store {
-        Store::Sqlite => "printf('ffffffff-0000-7000-8000-%012d', n)",
-        Store::Postgres => "('ffffffff-0000-7000-8000-' || lpad(n::text, 12, '0'))::uuid",
-    };
-    let copies = format!(
-        "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 9998)
-         INSERT INTO blackops.letters (id, operation_id, sent_at, kind, name, data)
-         SELECT {id}, operation_id, sent_at, kind, name, '8' FROM blackops.letters, copies"
-    );
-    execute(&app, &copies).await;
-    app.signal(run.id(), Ping(9)).await.unwrap();
+    // Sent together, so the limit must also hold within one transaction.
+    let sent = join_all((0..10_010).map(|_| app.signal(run.id(), Ping(8)).into_future())).await;
+    assert_eq!(sent.iter().filter(|it| it.is_ok()).count(), 9999);
     assert_refused(app.signal(run.id(), Go).await, "10000 unread signals");
     assert_eq!(count(&app, "blackops.letters").await, 10_000);
 
@@ -211,6 +207,26 @@ async fn the_10001st_unread_signal_is_refused_until_one_is_read(store: Store) {
     assert_eq!(state(&app, run.id()).await, State::Waiting);
     app.signal(run.id(), Go).await.unwrap();
     assert_eq!(finish(&app, &run).await, Ok(7));
+}
+
+async fn unread_signals_are_refused_past_64_mib(store: Store) {
+    let (app, _) = Probe::start(store, only!(Reader)).await;
+    let run = app.start::<Reader>(()).await.unwrap();
+    let half_mib = || app.signal(run.id(), Bulky("x".repeat((1 << 19) - 2)));
+    half_mib().await.unwrap();
+    // Copies, since encoding them all would take a debug build long.
+    let id = match store {
+        Store::Sqlite => "printf('ffffffff-0000-7000-8000-%012d', n)",
+        Store::Postgres => "('ffffffff-0000-7000-8000-' || lpad(n::text, 12, '0'))::uuid",
+    };
+    let copies = format!(
+        "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 126)
+         INSERT INTO blackops.letters (id, operation_id, sent_at, kind, name, data)
+         SELECT {id}, operation_id, sent_at, kind, name, data FROM blackops.letters, copies"
+    );
+    execute(&app, &copies).await;
+    half_mib().await.unwrap();
+    assert_refused(app.signal(run.id(), Go).await, "64 MiB");
 }
 
 async fn only_1000_steps_run_at_once(store: Store) {

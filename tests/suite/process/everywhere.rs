@@ -49,6 +49,7 @@ const COMMANDS: &[(&str, &str, [i32; 2])] = &[
     ("service inspect", "CALL", [0, 0]),
     ("service cancel", "CALL", [1, 1]),
     ("workflow start", "flow.gates --id MARKER --value []", [0, 0]),
+    ("workflow find", "flow.gates MARKER", [0, 0]),
     ("workflow signal", "OPEN flow.answer --value {\"text\":\"MARKER\"}", [0, 0]),
     ("workflow history", "OPEN", [0, 0]),
     ("workflow list", "", [0, 0]),

@@ -101,8 +101,21 @@ async fn the_tool_builds_with_cargo_and_asks_the_binary_for_its_manifest() {
     compile(&[FIXTURE], "101").await.misconfigured("did not build");
     compile(&[], "0").await.misconfigured("no binary");
     compile(&[FIXTURE, TOOL], "0").await.misconfigured("(fixture, tool)");
-    assert!(!site.path(MANIFEST).exists());
+    compile(&[env!("CARGO_BIN_EXE_embedding")], "0").await.misconfigured("does not call");
+    assert!(!site.path(MANIFEST).exists() && !site.path("ran").exists());
 
     compile(&[FIXTURE], "0").await.says("--release --package=shop --bin=jobs").ok();
     site.binary(TOOL, "operation list").run().await.exits(0).says("job.inline");
+}
+
+#[tokio::test]
+async fn advice_names_the_program_that_was_started() {
+    let site = Site::empty(Store::Sqlite);
+    site.write("Cargo.toml", "[package]");
+    site.fixture("build compile").run().await.exits(0);
+    for (binary, name) in [(FIXTURE, "fixture"), (TOOL, "blackops")] {
+        for words in ["worker run", "database status", "doctor"] {
+            site.binary(binary, words).run().await.says(&format!("`{name} database migrate`"));
+        }
+    }
 }

@@ -35,6 +35,11 @@ async fn a_run_is_started_signalled_and_shown_without_its_data(store: Store) {
     let keyed = "workflow start flow.gates --json --id secret-key --value [\"secret-gate\"]";
     let id = run(&site, keyed).await.exits(0).operation_id();
     assert_eq!(run(&site, keyed).await.exits(0).operation_id(), id);
+    assert_eq!(
+        run(&site, "workflow find flow.gates secret-key --json").await.ok()["operation_id"],
+        *id
+    );
+    assert!(!run(&site, "workflow find flow.call secret-key").await.exits(3).mentions("secret"));
     let mut shown = vec![run(&site, "worker run --until-idle").await.exits(0)];
 
     let list = run(&site, "workflow list --json").await.ok();
@@ -78,6 +83,8 @@ async fn mistakes_are_refused(store: Store) {
         (format!("workflow signal {id} flow.answe"), "flow.answer"),
         (format!("workflow signal {id} flow.answer --value \"secret\""), "does not fit"),
         (format!("workflow history {job}"), "is not a workflow"),
+        (format!("workflow cancel {job}"), "is not a workflow"),
+        ("workflow find flow.gate k".into(), "flow.gates"),
     ] {
         let refused = run(&site, &words).await.says(text);
         assert!(!refused.status.success() && !refused.mentions("secret"), "{refused:#?}");

@@ -2,8 +2,8 @@
 
 use blackops::State::{Cancelled, Completed, Running};
 use blackops::testing::crash;
-use blackops::{Event, RuntimeError, deferred, limit, operation, scheduled_by};
-use futures_util::future::try_join_all;
+use blackops::{Event, RuntimeError, State, deferred, limit, operation, scheduled_by};
+use futures_util::future::{join_all, try_join_all};
 
 use super::desk::{Act, Desk, count, job, reaches, state};
 use crate::engine::script::{ending, history, states, tick};
@@ -33,6 +33,7 @@ on_both_stores!(
     an_ended_operation_stays_as_it_is,
     cancelling_races_with_workers,
     a_cancelled_occurrence_blocks_no_slot,
+    cancellations_made_together_each_get_their_own_answer,
 );
 
 async fn a_waiting_operation_is_cancelled_at_once(store: Store) {
@@ -134,4 +135,35 @@ async fn a_cancelled_occurrence_blocks_no_slot(store: Store) {
     app.cancel(id).await.unwrap();
     app.run_for(minutes(1)).await.unwrap();
     assert_eq!(states(&app, "queue.cancel.minutely").await, [Cancelled, Completed]);
+}
+
+async fn cancellations_made_together_each_get_their_own_answer(store: Store) {
+    let (app, desk) = Desk::start(store, only!(Plain, Paced)).await;
+    let acts = [job(0), Act::Fail.job(1), Act::Hold.job(2)];
+    let mut ids: Vec<_> =
+        app.enqueue_many::<Plain>(acts).await.unwrap().iter().map(|it| it.id()).collect();
+    ids.push(app.enqueue::<Plain>(job(3)).delay(minutes(1)).await.unwrap().id());
+    ids.extend(app.enqueue_many::<Paced>((4..8).map(job)).await.unwrap().iter().map(|it| it.id()));
+    let worker = app.worker().start();
+    desk.started(4).await;
+    for (index, state) in [(0, Completed), (1, State::RetryScheduled), (4, Completed)] {
+        reaches(&app, ids[index], state).await;
+    }
+    ids.extend([ids[3], "0192f0c1-0000-7000-8000-000000000000".parse().unwrap()]);
+
+    let mut answers = join_all(ids.iter().map(|id| app.cancel(*id))).await;
+    assert!(matches!(answers.pop(), Some(Err(RuntimeError::NotFound(_)))));
+    let answers: Vec<_> = answers.into_iter().map(Result::unwrap).collect();
+    let expected = [
+        Completed, Cancelled, Running, Cancelled, Completed, Cancelled, Cancelled, Cancelled,
+        Cancelled,
+    ];
+    assert_eq!(answers, expected);
+    reaches(&app, ids[2], Cancelled).await;
+    worker.shutdown().await.unwrap();
+    app.run_for(minutes(5)).await.unwrap();
+    assert_eq!(desk.sorted_starts(), [0, 1, 2, 4]);
+    for table in ["blackops.ready", "blackops.tickets"] {
+        assert_eq!(count(&app, table).await, 0, "{table}");
+    }
 }

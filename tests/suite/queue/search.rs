@@ -59,7 +59,9 @@ async fn every_state_is_found_page_by_page(store: Store) {
     until("each is in its state", async || find(&app, Filter::new()).await == all).await;
     for (state, _) in cases {
         let expected: Vec<_> = all.iter().copied().filter(|it| it.1 == state).collect();
-        assert_eq!(find(&app, Filter::new().state(state)).await, expected, "{state}");
+        for filter in [Filter::new(), Filter::new().operation_type("queue.search.plain")] {
+            assert_eq!(find(&app, filter.state(state)).await, expected, "{state}");
+        }
     }
 }
 
@@ -80,6 +82,13 @@ async fn conditions_combine(store: Store) {
         let ids: Vec<_> = find(&app, filter).await.iter().map(|it| it.0).collect();
         assert_eq!(ids, expected);
     }
+    // Pages that run across the lanes of one type.
+    let mut all = vec![first, second];
+    for priority in [3, 1, 1, 1, 2, 3, 1] {
+        all.push(app.enqueue::<Plain>(job(4)).priority(priority).await.unwrap().id());
+        app.enqueue::<Serial>(job(5)).await.unwrap();
+    }
+    assert_eq!(find(&app, plain()).await.iter().map(|it| it.0).collect::<Vec<_>>(), all);
     assert_refused(app.search(Filter::new(), 0).await, "a page holds");
     assert_refused(app.search(Filter::new().queue("\0"), 1).await, "invalid queue name");
     assert_refused(app.search(Filter::new().state(State::Claimed), 1).await, "occurrences");

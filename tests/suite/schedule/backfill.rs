@@ -27,6 +27,7 @@ scripted! {
 }
 
 on_both_stores!(
+    a_backfilled_slot_is_not_purged_before_its_evaluation,
     it_runs_what_never_ran_and_journals_a_takeover,
     rival_backfills_run_each_slot_once,
     a_live_slot_waits_for_a_backfill,
@@ -179,4 +180,16 @@ async fn a_backfill_carries_on_with_the_slot_that_was_cut_short(store: Store) {
     assert_eq!(counts(&backfill().await.unwrap()), [3, 2, 1, 0, 0]);
     assert_eq!(minutes_run(&script), [0, 0, 1, 1, 2]);
     assert_eq!(states(&app, "backfill.inline").await, [Completed; 3]);
+}
+
+async fn a_backfilled_slot_is_not_purged_before_its_evaluation(store: Store) {
+    let (app, script) = Script::start(store, only!(Inline)).await;
+    let purge = async || app.purge(Retention::new().completed(minutes(0)), false).await.unwrap();
+    tick(&app).await;
+    app.advance(minutes(1));
+    app.scheduler().backfill("backfill.inline", app.now(), app.now()).start().await.unwrap();
+    assert_eq!(purge().await.operations, 1);
+    tick(&app).await;
+    assert_eq!(minutes_run(&script), [0, 1]);
+    assert_eq!(purge().await.operations, 1);
 }

@@ -8,6 +8,7 @@ mod children;
 mod deploys;
 mod generated;
 mod generations;
+mod locks;
 mod namespaces;
 mod order;
 mod real_time;

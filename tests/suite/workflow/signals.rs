@@ -1,7 +1,7 @@
 //! Signals.
 
 use blackops::prelude::*;
-use blackops::workflow::{Either, race};
+use blackops::workflow::{Either, join_all, race};
 use blackops::{RuntimeError, State};
 use futures_util::future::try_join_all;
 
@@ -51,6 +51,7 @@ on_both_stores!(
     a_signal_commits_with_the_caller,
     a_signal_just_before_the_suspension_is_not_slept_through,
     no_wake_is_lost_among_many,
+    signals_sent_together_each_get_their_own_answer,
 );
 
 async fn early_signals_are_kept_in_order_and_by_type(store: Store) {
@@ -182,4 +183,23 @@ async fn no_wake_is_lost_among_many(store: Store) {
     for pings in try_join_all((0..12).map(converse)).await.unwrap() {
         assert_eq!(pings, Ok((0..10).collect()));
     }
+}
+
+async fn signals_sent_together_each_get_their_own_answer(store: Store) {
+    let (app, _) = Probe::start(store, only!(Collect)).await;
+    let (open, ended) =
+        (app.start::<Collect>(30).await.unwrap(), app.start::<Collect>(0).await.unwrap());
+    app.run_worker().await.unwrap();
+    let targets = [open.id(), ended.id(), "0192f0c1-0000-7000-8000-000000000000".parse().unwrap()];
+    let send = |number: u32| app.signal(targets[number as usize % 3], Ping(number)).into_future();
+    let mut sent = Vec::new();
+    // `join_all` polls so few in order, and a client keeps the order that it was asked in.
+    for numbers in [0..30, 30..60, 60..90] {
+        sent.extend(join_all(numbers.map(send)).await);
+    }
+    for three in sent.chunks(3) {
+        use RuntimeError::{Ended, NotFound};
+        assert!(matches!(three, [Ok(()), Err(Ended { .. }), Err(NotFound(_))]), "{three:?}");
+    }
+    assert_eq!(finish(&app, &open).await, Ok((0..90).step_by(3).collect()));
 }

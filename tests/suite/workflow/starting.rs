@@ -85,6 +85,9 @@ async fn twenty_clients_with_one_id_get_one_run(store: Store) {
     let runs: Vec<_> = join_all(starts).await.into_iter().map(Result::unwrap).collect();
     let id = runs[0].id();
     assert!(runs.iter().all(|run| run.id() == id));
+    let find = async |key| app.find_workflow::<Order>(key).await.unwrap().map(|run| run.id());
+    assert_eq!((find("order-7").await, find("order-8").await), (Some(id), None));
+    assert!(app.find_workflow::<Serial>("order-7").await.unwrap().is_none());
     let conflict = app.start::<Order>(8).id("order-7").await;
     assert!(matches!(conflict, Err(RuntimeError::KeyConflict { existing }) if existing == id));
 

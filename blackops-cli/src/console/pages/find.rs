@@ -22,17 +22,17 @@ pub(crate) async fn show(visit: Visit) -> Answer<Response> {
     }
 
     let mut matches = BTreeSet::new();
-    for (schedule, _) in runtime.registry().schedules() {
+    for (schedule, _) in visit.registry().schedules() {
         matches.insert((
             schedule.name.to_owned(),
             "schedule",
             format!("schedules/{}", schedule.name),
         ));
     }
-    for name in runtime.registry().operations().map(|entry| entry.definition.name) {
+    for name in visit.registry().operations().map(|entry| entry.definition.name) {
         matches.insert((name.into(), "operation type", link("operations", &[("type", name)])));
     }
-    for name in runtime.used_queues().await? {
+    for name in visit.view().used_queues().await? {
         matches.insert((name.clone(), "queue", format!("queues/{name}")));
     }
     // There may be very many run-time schedules, so those are found by the start of their names.

@@ -29,7 +29,7 @@ pub(crate) async fn show(visit: Visit, Path(id): Path<String>) -> Answer<Respons
     // One more than is shown, because an attempt's wait begins at the end of the one before.
     match visit.view().inspect(id, visit.reveals(), MOST_LINES as u32 + 1).await {
         // Ids look alike, and whoever pastes one need not know what it names.
-        Err(RuntimeError::NotFound(_)) if visit.runtime().stored_call(call).await.is_ok() => {
+        Err(RuntimeError::NotFound(_)) if visit.view().stored_call(call).await.is_ok() => {
             Ok(visit.location.redirect(&format!("services/{call}")).into_response())
         }
         found => Ok(page(visit, found?).await?.into_response()),
@@ -38,7 +38,7 @@ pub(crate) async fn show(visit: Visit, Path(id): Path<String>) -> Answer<Respons
 
 /// `earlier` counts the attempts that were not read.
 async fn page(visit: Visit, (it, earlier): (Inspection, u32)) -> Answer {
-    let (runtime, id) = (visit.runtime(), it.id);
+    let id = it.id;
     let family = visit.view().tree(id).await?;
     // A slot that has only been claimed has no operation on record yet.
     let own = family.operation(id);
@@ -46,7 +46,7 @@ async fn page(visit: Visit, (it, earlier): (Inspection, u32)) -> Answer {
         family.call_to(id).map(|call| html! { (call_name(call)) " from " (call.caller_namespace) });
     let workflow = own.is_some_and(|own| own.workflow);
     let records =
-        if workflow { Some(runtime.history_tail(id, MOST_LINES as u32).await?) } else { None };
+        if workflow { Some(visit.view().history_tail(id, MOST_LINES as u32).await?) } else { None };
     let retried_as = own.and_then(|own| own.retried_as);
     let received_at = own.map(|own| own.summary.received_at);
 

@@ -46,7 +46,7 @@ async fn show(visit: &Visit, title: &str, filter: Filter) -> Answer<(StatusCode,
     let choices = STATES.map(State::word).into_iter().chain([UNSUCCESSFUL]).map(Some);
     let body = html! {
         (tabs("State", [None].into_iter().chain(choices).map(tab)))
-        section.card { (form(visit, &visit.runtime().used_queues().await?)) (found) }
+        section.card { (form(visit, &visit.view().used_queues().await?)) (found) }
     };
     Ok((status, Page::new(title, body)))
 }
@@ -74,7 +74,7 @@ fn form(visit: &Visit, queues: &[String]) -> Markup {
             button.primary { "Search" }
             a.button href=(visit.location.path) { "Clear" }
             datalist #types {
-                @for entry in visit.runtime().registry().operations() { option value=(entry.definition.name) {} }
+                @for entry in visit.registry().operations() { option value=(entry.definition.name) {} }
             }
             datalist #queues {
                 @for queue in std::collections::BTreeSet::from_iter(queues) { option value=(queue) {} }

@@ -28,7 +28,7 @@ pub(super) struct Queues {
 impl Queues {
     pub(super) async fn read(visit: &Visit) -> Fallible<Self> {
         let (all, counts) =
-            tokio::join!(visit.runtime().queues_uncounted(), visit.counted_queues());
+            tokio::join!(async { visit.view().queues_uncounted().await }, visit.counted_queues());
         let mut all = all?;
         for count in counts.iter().flat_map(|counts| counts.value.iter()) {
             if let Ok(index) = all.binary_search_by_key(&&count.name, |queue| &queue.name) {
@@ -107,7 +107,7 @@ pub(crate) async fn show(visit: Visit, Path(name): Path<String>) -> Answer {
     let (runtime, view) = (visit.runtime(), visit.view());
     let missing = || Problem::not_found("Nothing has ever been enqueued in a queue of that name.");
     // Checked first, so that only real names get a count that is remembered.
-    runtime.queues_uncounted().await?.iter().find(|it| it.name == name).ok_or_else(missing)?;
+    view.queues_uncounted().await?.iter().find(|it| it.name == name).ok_or_else(missing)?;
     let (queues, activity, backlog, events) = tokio::try_join!(
         Queues::read(&visit),
         view.activity(visit.period(), Some(name.clone())),

@@ -87,8 +87,8 @@ pub(crate) async fn list(visit: Visit) -> Answer {
 }
 
 pub(crate) async fn show(visit: Visit, Path(id): Path<String>) -> Answer {
-    let (runtime, id) = (visit.runtime(), id.parse()?);
-    let call = runtime.stored_call(id).await?;
+    let id = id.parse()?;
+    let call = visit.view().stored_call(id).await?;
     let family = visit.view().tree_of_call(&call).await?;
     // The other side's operations cannot be seen from here.
     let operation =

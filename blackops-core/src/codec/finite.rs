@@ -4,12 +4,8 @@ use std::fmt::Error;
 
 use serde::ser::{self, Serialize, Serializer};
 
-pub(crate) fn is_finite(data: &impl Serialize) -> bool {
-    data.serialize(Finite).is_ok()
-}
-
 #[derive(Clone, Copy)]
-struct Finite;
+pub(super) struct Finite;
 
 type Checked = Result<(), Error>;
 
