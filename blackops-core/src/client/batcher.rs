@@ -10,7 +10,8 @@ use crate::engine::{self, Clerk, Questions};
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
 use crate::store::Store;
-use crate::store::sharing::gather;
+use crate::store::operations::NewOperation;
+use crate::store::sharing::{forget_abandoned, gather};
 use crate::worker::handoff::hand_off;
 
 const WRITERS: usize = 2;
@@ -49,8 +50,8 @@ async fn serve(store: Store, patient: Store, mut receiver: Questions<Request, Wr
     }
 }
 
-async fn write_batch(store: &Store, patient: &Store, batch: Vec<(Request, Reply)>) {
-    match write_together(store, &batch).await {
+async fn write_batch(store: &Store, patient: &Store, mut batch: Vec<(Request, Reply)>) {
+    match write_together(store, &mut batch).await {
         Ok(Some(answers)) => {
             for ((_, reply), answer) in batch.into_iter().zip(answers) {
                 let _ = reply.send(answer.map(Ok));
@@ -67,26 +68,34 @@ async fn write_batch(store: &Store, patient: &Store, batch: Vec<(Request, Reply)
 }
 
 async fn write_apart(store: Store, patient: Store, one: (Request, Reply)) {
-    let tried = write_together(&store, std::slice::from_ref(&one)).await;
-    let (request, reply) = one;
-    let _ = reply.send(match tried.map(|answers| answers?.pop()) {
+    let mut batch = vec![one];
+    let tried = write_together(&store, &mut batch).await;
+    let Some((request, mut reply)) = batch.pop() else { return };
+    let answer = match tried.map(|answers| answers?.pop()) {
         Ok(Some(answer)) => answer.map(Ok),
-        Ok(None) => write_alone(patient, request).await,
+        Ok(None) => tokio::select! {
+            biased;
+            () = reply.closed() => return,
+            written = write_alone(patient, request) => written,
+        },
         Err(error) => Err(error),
-    });
+    };
+    let _ = reply.send(answer);
 }
 
 /// Gives `None`, with nothing stored, if the keys could not all be had at once.
 async fn write_together(
     store: &Store,
-    batch: &[(Request, Reply)],
+    batch: &mut Vec<(Request, Reply)>,
 ) -> Fallible<Option<Vec<Fallible<Vec<OperationId>>>>> {
-    let keys: Vec<_> = batch.iter().flat_map(|(request, _)| request.keys.iter().copied()).collect();
-    if keys.is_empty() {
-        let new: Vec<_> =
-            batch.iter().flat_map(|(request, _)| request.operations.iter().cloned()).collect();
+    if batch.iter().all(|(request, _)| request.keys.is_empty()) {
+        let (mut new, asked) = (operations(batch), batch.len());
         if !new.is_empty() && !hand_off(store, &new).await? {
             let mut tx = store.write_once().await?;
+            forget_abandoned(batch);
+            if batch.len() < asked {
+                new = operations(batch);
+            }
             tx.receive(&new, &[]).await?;
             tx.commit().await?;
         }
@@ -95,6 +104,8 @@ async fn write_together(
         ));
     }
     let mut tx = store.write().await?;
+    forget_abandoned(batch);
+    let keys: Vec<_> = batch.iter().flat_map(|(request, _)| request.keys.iter().copied()).collect();
     tx.refuse_to_wait().await?;
     let Ok(stored) = tx.reserve_keys(keys).await else { return Ok(None) };
 
@@ -106,4 +117,8 @@ async fn write_together(
     }
     tx.receive(&new, &[]).await?;
     tx.commit().await.map(|()| Some(answers))
+}
+
+fn operations(batch: &[(Request, Reply)]) -> Vec<NewOperation> {
+    batch.iter().flat_map(|(request, _)| request.operations.iter().cloned()).collect()
 }

@@ -21,7 +21,7 @@ use crate::app::services::Services;
 use crate::engine::Compiled;
 use crate::error::{Fallible, RuntimeError};
 use crate::id::OperationId;
-use crate::operator::withdrawal::Withdrawal;
+use crate::operator::Canceller;
 use crate::store::settle::{Attempt, Settlement};
 use crate::store::sharing::Sharing;
 use crate::store::{AnyPool, Database, Store};
@@ -48,7 +48,7 @@ struct Shared {
     /// Apart, because a key may have to wait for someone else's transaction.
     keyed: Batcher,
     signals: Sharing<Signalling>,
-    cancellations: Sharing<Withdrawal>,
+    cancellations: Canceller,
     waiter: Waiter,
     scribe: Scribe,
 }
@@ -92,7 +92,7 @@ impl Client {
             plain: Batcher::new(producer.clone(), patient.clone()),
             keyed: Batcher::new(producer.clone(), patient.clone()),
             signals: Sharing::new(producer.clone(), patient.clone()),
-            cancellations: Sharing::new(producer.clone(), patient.clone()),
+            cancellations: Canceller::new(producer.clone(), patient.clone()),
             waiter: Waiter::new(store.clone()),
             scribe: Scribe::new(store.clone()),
             entries: Lock::new(entries),
@@ -115,7 +115,7 @@ impl Client {
         &self.0.signals
     }
 
-    pub(crate) fn cancellations(&self) -> &Sharing<Withdrawal> {
+    pub(crate) fn cancellations(&self) -> &Canceller {
         &self.0.cancellations
     }
 

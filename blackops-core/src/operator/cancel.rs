@@ -1,6 +1,7 @@
 //! Cancelling operations.
 
 use futures_util::{StreamExt, stream};
+use tokio::sync::Semaphore;
 
 use super::withdrawal::{Found, Withdrawal};
 use crate::client::Client;
@@ -11,6 +12,7 @@ use crate::journal::Event;
 use crate::rules::lifecycle::State;
 use crate::service::asks::{self, Asker, Verb};
 use crate::store::Store;
+use crate::store::sharing::Sharing;
 use crate::workflow::{Fact, Record};
 
 /// How many cancellations of one caller are under way together.
@@ -18,6 +20,24 @@ const AT_ONCE: usize = 1000;
 
 /// An operation changes places at most once in each round, so this many misses mean damage.
 const MAX_ROUNDS: usize = 100;
+
+pub(crate) struct Canceller {
+    withdrawals: Sharing<Withdrawal>,
+    /// For the steps that need a transaction each. A crowd of those would keep workers from their
+    /// connections and, on SQLite, the heartbeat from the lock.
+    turns: Semaphore,
+}
+
+impl Canceller {
+    pub(crate) fn new(store: Store, patient: Store) -> Self {
+        Self { withdrawals: Sharing::new(store, patient), turns: Semaphore::new(2) }
+    }
+
+    async fn in_turn<T>(&self, step: impl Future<Output = T>) -> T {
+        let _turn = self.turns.acquire().await;
+        step.await
+    }
+}
 
 impl Client {
     /// Cancels an operation, and gives the state that it is then in.
@@ -67,14 +87,15 @@ async fn cancel_trees(client: &Client, mut ids: Vec<OperationId>) -> Fallible<()
 
 /// Also gives the children that no code of this operation is left to cancel.
 async fn cancel_one(client: &Client, id: OperationId) -> Fallible<(State, Vec<OperationId>)> {
+    let (canceller, store) = (client.cancellations(), client.store());
     for _ in 0..MAX_ROUNDS {
-        let state = match client.cancellations().ask(Withdrawal(id)).await? {
+        let state = match canceller.withdrawals.ask(Withdrawal(id)).await? {
             Found::Ended { state, has_history: true } => {
-                return Ok((state, leave_behind(client.store(), id, state).await?));
+                return Ok((state, canceller.in_turn(leave_behind(store, id, state)).await?));
             }
             Found::Ended { state, .. } => state,
             Found::Told => State::Running,
-            Found::Claimed(claim) if ask_to_stop(client.store(), id, claim).await? => {
+            Found::Claimed(claim) if canceller.in_turn(ask_to_stop(store, id, claim)).await? => {
                 State::Running
             }
             Found::Claimed(_) | Found::Moved => continue,

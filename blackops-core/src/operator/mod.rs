@@ -11,10 +11,11 @@ mod retry;
 mod search;
 mod tree;
 mod view;
-pub(crate) mod withdrawal;
+mod withdrawal;
 
 pub use self::activity::{DeadLetters, Series};
 pub use self::browse::{Listed, Listing};
+pub(crate) use self::cancel::Canceller;
 pub use self::headway::Headway;
 pub use self::queues::QueueInfo;
 pub use self::resting::{Count, Pace, Resting};

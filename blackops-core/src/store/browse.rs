@@ -32,15 +32,8 @@ impl Tx<'_> {
             None | Some(State::Completed) => Route::Operations,
             Some(State::Running) => Route::Whole,
             Some(state) if state.has_ended() => Route::Endings(state),
-            Some(_) => {
-                let waiting = sql(
-                    "SELECT count(*) FROM (SELECT 1 FROM blackops.ready WHERE lane IN ? UNION ALL
-                                           SELECT 1 FROM blackops.tickets LIMIT ?) w",
-                );
-                let tracks = query.lanes.iter().flat_map(|lane| [*lane, -lane]);
-                let count = self.fetch(waiting.list(tracks).bind(STRIDE), Row::get::<u64>).await?;
-                if count == [STRIDE as u64] { Route::Operations } else { Route::Whole }
-            }
+            Some(_) if self.has_backlog(query).await? => Route::Operations,
+            Some(_) => Route::Whole,
         })
     }
 

@@ -39,9 +39,14 @@ impl Query<'_> {
         table(self.lanes.iter().copied()).column("wanted", |lane| lane)
     }
 
+    fn tracks(&self) -> impl Iterator<Item = i64> {
+        self.lanes.iter().flat_map(|lane| [*lane, -lane])
+    }
+
     /// Adds the conditions on what is written once about an operation.
     fn received<'a>(&self, select: Sql<'a>) -> Sql<'a> {
-        let select = select.then("lane IN ? AND received_at >= ? AND received_at < ?");
+        // The sum keeps the whole list from being taken as the key of the index by lane.
+        let select = select.then("0 + lane IN ? AND received_at >= ? AND received_at < ?");
         select.list(self.lanes.iter().copied()).bind(self.since).bind(self.until)
     }
 }
@@ -49,7 +54,7 @@ impl Query<'_> {
 /// The operations of the lane `r.wanted` between two ids. With `=`, PostgreSQL could take the order
 /// that follows from the primary key, and pass over every other lane.
 pub(super) const IN_LANE: &str = "SELECT id FROM blackops.operations o
-    WHERE lane {IN (r.wanted, r.wanted)}[= r.wanted] AND id >= ? AND id < ?";
+    WHERE lane {IN (r.wanted, r.wanted)}[= r.wanted] AND lane > 0 AND id >= ? AND id < ?";
 pub(super) const LANE_ORDER: &str = " ORDER BY lane DESC, id DESC";
 
 /// An operation `o` that has been claimed since passes too.
@@ -93,7 +98,10 @@ impl Tx<'_> {
 
     pub(crate) async fn search(&mut self, query: &Query<'_>) -> Fallible<Vec<Receipt>> {
         let state = match query.state {
-            Some(State::Completed) if query.is_by_lane() => return self.walk(query).await,
+            // A backlog is newer than what has completed, so a walk would have to get past it.
+            Some(State::Completed) if query.is_by_lane() && !self.has_backlog(query).await? => {
+                return self.walk(query).await;
+            }
             Some(state) => state,
             None => return self.walk(query).await,
         };
@@ -110,6 +118,16 @@ impl Tx<'_> {
         };
         let ids = query.received(ids.then(" AND (SELECT "));
         self.page(ids.then(" FROM blackops.operations WHERE id = o.id)"), query).await
+    }
+
+    /// Whether too many operations wait for a search to read them all in a moment.
+    pub(super) async fn has_backlog(&mut self, query: &Query<'_>) -> Fallible<bool> {
+        const MANY: usize = 10_000;
+        let waiting =
+            sql("SELECT count(*) FROM (SELECT 1 FROM blackops.ready WHERE lane IN ? UNION ALL
+                                   SELECT 1 FROM blackops.tickets LIMIT ?) w");
+        Ok(self.fetch(waiting.list(query.tracks()).bind(MANY), Row::get::<u64>).await?
+            == [MANY as u64])
     }
 
     /// Searches along the operations themselves.
@@ -136,8 +154,7 @@ impl Tx<'_> {
                 .bind(first)
                 .bind(last),
         };
-        // The sum keeps the planner from taking the index by lane for this, and then sorting.
-        let ids = query.received(ids.then(" AND 0 + "));
+        let ids = query.received(ids.then(" AND "));
         let ids =
             query.state.into_iter().fold(ids, |ids, state| ids.then(LEFT_IN_STATE).bind(state));
         let ids = match query.is_by_lane() {
@@ -167,7 +184,7 @@ impl Tx<'_> {
                                      SELECT id, claims FROM blackops.tickets WHERE state = 'parked') w
                      WHERE (claims = 0) = ?",
                 )
-                .list(query.lanes.iter().flat_map(|lane| [*lane, -lane]))
+                .list(query.tracks())
                 .bind(state == State::Accepted),
             State::Completed => select
                 .then("SELECT operation_id AS id FROM blackops.attempts WHERE state = 'completed'"),

@@ -64,7 +64,6 @@ pub(crate) fn gather<Q, A>(
     let (mut batch, mut rows, mut bytes) = (Vec::new(), 0, 0);
     for (request, reply) in [first].into_iter().chain(std::iter::from_fn(|| others.try_recv().ok()))
     {
-        // A caller that has given up, during an outage say, must not be surprised later.
         if !reply.is_closed() {
             let size = size(&request);
             (rows, bytes) = (rows + size.0, bytes + size.1);
@@ -77,13 +76,23 @@ pub(crate) fn gather<Q, A>(
     batch
 }
 
+/// A caller that has given up, during an outage say, must not be surprised later. Call this after
+/// the wait for a connection or for SQLite's lock.
+pub(crate) fn forget_abandoned<Q, A>(batch: &mut Vec<(Q, Reply<A>)>) {
+    batch.retain(|(_, reply)| !reply.is_closed());
+}
+
+fn requests<Q, A>(batch: &[(Q, Reply<A>)]) -> Vec<&Q> {
+    batch.iter().map(|(request, _)| request).collect()
+}
+
 async fn serve<R: Shareable>(store: Store, patient: Store, mut queue: Questions<R, R::Answer>) {
     while let Some(first) = queue.recv().await {
-        let batch = gather(first, &mut queue, R::size);
-        let requests: Vec<_> = batch.iter().map(|(request, _)| request).collect();
+        let mut batch = gather(first, &mut queue, R::size);
         let written = async {
-            let mut tx = R::begin(&store, &requests).await?;
-            R::write(&mut tx, &requests).await.map(|answers| (tx, answers))
+            let mut tx = R::begin(&store, &requests(&batch)).await?;
+            forget_abandoned(&mut batch);
+            R::write(&mut tx, &requests(&batch)).await.map(|answers| (tx, answers))
         };
         let Ok((tx, answers)) = written.await else {
             // One request's wait, or its data, must not fail the others.

@@ -111,17 +111,22 @@ async fn a_search_that_stops_early_misses_nothing(store: Store) {
         app.enqueue::<Send>(bounce()).max_attempts(1).await.unwrap();
         app.enqueue::<Send>(bounce()).delay(minutes(9)).await.unwrap();
         app.start::<shop::CloseBooks>(()).await.unwrap();
+        for priority in [0, 1] {
+            app.enqueue_many::<Send>(letters(2)).queue("bulk").priority(priority).await.unwrap();
+        }
         app.enqueue_many::<Send>(letters(10_500)).queue("bulk").delay(minutes(9)).await.unwrap();
     }
     app.run_worker().await.unwrap();
 
     let mail = || Filter::new().queue("mail");
     let states = [State::Accepted, State::Completed, State::RetryScheduled, State::DeadLettered];
-    // With no queue named, too many wait for a search to go through them all at once.
-    let wide = [State::RetryScheduled, State::Waiting].map(|it| Filter::new().state(it));
-    let long = wide.into_iter().chain([mail(), Filter::new().workflows()]).map(|it| (it, true));
-    for (filter, is_long) in long.chain(states.map(|it| (mail().state(it), it == State::Completed)))
-    {
+    // These must get past the backlog. The others read only their own lanes.
+    let wide = [State::RetryScheduled, State::Waiting, State::Completed];
+    let long = wide.map(|it| Filter::new().state(it)).into_iter();
+    let long = long.chain([Filter::new().queue("bulk").state(State::Completed)]);
+    let short =
+        states.map(|it| mail().state(it)).into_iter().chain([mail(), Filter::new().workflows()]);
+    for (filter, is_long) in long.map(|it| (it, true)).chain(short.map(|it| (it, false))) {
         let all = app.search(filter.clone(), 1000).await.unwrap().operations;
         let (found, stops) = browse(&app, &filter).await;
         assert!(all.len() >= 3 && (stops > 0) == is_long, "{filter:?} stopped {stops} times");

@@ -184,7 +184,7 @@ async fn a_cursor_in_the_future_fails_until_it_is_repaired(store: Store) {
     let site = Site::migrated(store).await;
     let fixture = |words| site.fixture(words).schedules("leap.inline").run();
     site.set_cursor("leap.inline", Utc::now() + TimeDelta::days(3650)).await;
-    fixture("schedule run").await.exits(1).says("blackops schedule repair leap.inline");
+    fixture("schedule run").await.exits(1).says("fixture schedule repair leap.inline");
     assert_eq!(fixture("schedule repair leap.inline --json").await.ok()["repaired"], true);
     assert_eq!(fixture("schedule repair leap.inline --json").await.ok()["repaired"], false);
     fixture("schedule run").await.exits(0);

@@ -1,14 +1,16 @@
-//! What goes on while another transaction holds the row of a run. SQLite has no such locks.
+//! What goes on while another transaction holds a lock.
+
+use std::time::Duration;
 
 use blackops::prelude::*;
 use blackops::testing::TestApp;
 use blackops::{OperationId, State};
 use futures_util::future::{Either, join, select};
-use sqlx::{Connection, PgConnection};
+use sqlx::{Connection, PgConnection, SqliteConnection};
 
 use super::probe::{Go, Probe, children, finish};
 use crate::process::harness::until;
-use crate::queue::desk::{Address, count};
+use crate::queue::desk::{Address, count, stored};
 use crate::support::{Store, bounded, postgres_url};
 
 workflows! {
@@ -75,6 +77,30 @@ async fn a_cancellation_does_not_hold_a_child_while_it_waits_for_the_parent() {
         };
         assert_eq!(join(app.cancel(child), settle).await.0.unwrap(), State::Cancelled);
         assert_eq!(finish(&app, &parent).await, Err(WorkflowError::Cancelled));
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_write_whose_caller_gave_up_waiting_for_sqlite_is_not_made() {
+    bounded(async {
+        let (app, _) = Probe::start(Store::Sqlite, only!(Listener)).await;
+        let run = app.start::<Listener>(()).await.unwrap();
+        let mut other = SqliteConnection::connect(&Address::of(&app).url).await.unwrap();
+        sqlx::raw_sql("BEGIN IMMEDIATE").execute(&mut other).await.unwrap();
+        let writes = async {
+            let start = || app.start::<Listener>(());
+            tokio::join!(app.signal(run.id(), Go), app.cancel(run.id()), start(), start().id("a"))
+        };
+        assert!(tokio::time::timeout(Duration::from_millis(200), writes).await.is_err());
+        other.close().await.unwrap();
+
+        // Each of these is written after the one of its kind that was given up.
+        app.signal(run.id(), Go).await.unwrap();
+        app.start::<Listener>(()).id("b").await.unwrap();
+        app.cancel(app.start::<Listener>(()).await.unwrap().id()).await.unwrap();
+        assert_eq!((count(&app, "blackops.letters").await, stored(&app).await), (1, 3));
+        assert_eq!(finish(&app, &run).await, Ok(()));
     })
     .await;
 }
