@@ -213,11 +213,7 @@ impl Tx<'_> {
         };
         let ready = sql("INSERT INTO blackops.ready (lane, due_at, id, claims, attempts)
                          SELECT lane, coalesce(due_at, ?), id, 0, 0 FROM ? r");
-        let copied =
-            if queued.len() >= WORTH_COPYING && self.can_copy() { queued.len() } else { 0 };
-        if copied > 0 {
-            self.copy_in(queued).await?;
-        }
+        let copied = if self.copy_in(queued).await? { queued.len() } else { 0 };
         let ready = ready.now().table(place(table(&queued[copied..])));
         let ordered = place(table(queued.iter().filter(|it| it.ordered_at.is_some())));
         let tickets = sql(

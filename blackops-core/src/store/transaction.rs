@@ -304,26 +304,13 @@ impl<'s> Tx<'s> {
         Ok(())
     }
 
-    /// Whether [`copy`](Self::copy) can be used: several statements must commit together.
-    pub(super) fn can_copy(&self) -> bool {
-        self.store.is_postgres() && matches!(self.hold, Hold::Ours { open: true, .. })
-    }
-
-    pub(super) async fn copy(&mut self, target: &'static str, rows: &[u8]) -> Fallible<()> {
-        let Connection::Postgres(connection) = self.hold.connection() else { return Ok(()) };
-        let statement = format!(
-            "COPY \"{}\".{target} FROM STDIN (FORMAT binary)",
-            self.store.shared.database.schema
-        );
-        let copy = async {
-            let mut copy = connection.copy_in_raw(&statement).await?;
-            // In pieces, so that the server starts on the first while the rest are on their way.
-            for piece in rows.chunks(64 << 10) {
-                copy.send(piece).await?;
-            }
-            copy.finish().await
-        };
-        Ok(within(STATEMENT_TIMEOUT, copy).await.map(drop)?)
+    /// Its connection, if `COPY` can be used: several statements must commit together.
+    pub(super) fn copier(&mut self) -> Option<&mut PgConnection> {
+        let is_open = matches!(self.hold, Hold::Ours { open: true, .. });
+        match self.hold.connection() {
+            Connection::Postgres(connection) if is_open => Some(connection),
+            _ => None,
+        }
     }
 
     /// Runs DDL, with no time limit. `blackops?` stands for the schema itself.
