@@ -61,10 +61,15 @@ impl Tally {
     }
 }
 
+/// The lanes of workflows, or of other operations, whose types this binary has.
+fn known(runtime: &Runtime, workflow: bool) -> impl Fn(&Lane) -> bool + use<> {
+    let runtime = runtime.clone();
+    move |lane| lane.workflow == workflow && runtime.registry().get(&lane.operation_type).is_some()
+}
+
 pub(super) async fn values(runtime: &Runtime, budget: Duration) -> Fallible<Vec<Finding>> {
     let (store, registry) = (runtime.store(), runtime.registry());
-    let wanted = |lane: &Lane| !lane.workflow && registry.get(&lane.operation_type).is_some();
-    let mut walk = Walk::new(store, wanted, VALUES_PER_PAGE, budget).await?;
+    let mut walk = Walk::new(store, known(runtime, false), VALUES_PER_PAGE, Some(budget)).await?;
     let mut tally = Tally::default();
     while let Some(batch) = walk.batch().await? {
         let ids: Vec<_> = batch.iter().map(|(id, _)| *id).collect();
@@ -94,9 +99,8 @@ pub(super) async fn values(runtime: &Runtime, budget: Duration) -> Fallible<Vec<
 }
 
 pub(super) async fn workflows(runtime: &Runtime, budget: Duration) -> Fallible<Vec<Finding>> {
-    let wanted =
-        |lane: &Lane| lane.workflow && runtime.registry().get(&lane.operation_type).is_some();
-    let mut walk = Walk::new(runtime.store(), wanted, RUNS_PER_PAGE, budget).await?;
+    let mut walk =
+        Walk::new(runtime.store(), known(runtime, true), RUNS_PER_PAGE, Some(budget)).await?;
     let (mut tally, mut signals, mut unbuilt) =
         (Tally::default(), Tally::default(), BTreeMap::new());
     while let Some(mut runs) = walk.batch().await? {

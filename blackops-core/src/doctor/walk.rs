@@ -33,33 +33,37 @@ pub(crate) struct Walk {
 }
 
 impl Walk {
+    /// Without a budget it first lists every id from one snapshot, so that it misses none that moves.
     pub(crate) async fn new(
         store: &Store,
-        wanted: impl Fn(&Lane) -> bool,
+        wanted: impl Fn(&Lane) -> bool + Send + 'static,
         page_size: usize,
-        budget: Duration,
+        budget: Option<Duration>,
     ) -> Fallible<Self> {
         let start = store.run(|store| async move {
             let mut tx = store.read().await?;
-            let start = (tx.all_lanes().await?, tx.sources().await?);
-            tx.commit().await.map(|()| start)
+            let lanes = tx.all_lanes().await?.into_iter().filter(wanted);
+            let lanes: HashMap<_, _> = lanes.map(|lane| (lane.id, lane)).collect();
+            let mut sources = tx.sources().await?;
+            sources.retain(|source| match source {
+                Source::Track(place) => lanes.contains_key(&place.track.abs()),
+                _ => !lanes.is_empty(),
+            });
+            if budget.is_none() {
+                sources = vec![tx.listed(sources).await?];
+            }
+            tx.commit().await.map(|()| (lanes, sources))
         });
         let (lanes, sources) = start.await?;
-        let lanes: HashMap<_, _> = lanes.into_iter().filter(wanted).map(|it| (it.id, it)).collect();
-        let is_wanted = |source: &Source| match source {
-            Source::Track(place) => lanes.contains_key(&place.track.abs()),
-            _ => !lanes.is_empty(),
-        };
-        let sources: VecDeque<_> = sources.into_iter().filter(is_wanted).collect();
         Ok(Self {
             store: store.clone(),
             lanes,
             untouched: sources.len(),
-            sources,
+            sources: sources.into(),
             page: VecDeque::new(),
             page_size,
             started: Instant::now(),
-            budget,
+            budget: budget.unwrap_or(Duration::MAX),
             cut_short: false,
         })
     }

@@ -6,8 +6,8 @@ use crate::client::Client;
 use crate::error::Fallible;
 use crate::store::Store;
 
-/// The reads that only the console and the command line make. They are here, and not on [`Client`], to stay out of the
-/// stable API.
+/// The reads that only the console and the command line make. They are here, and not on
+/// [`Client`], to stay out of the stable API.
 #[derive(Clone, Debug)]
 pub struct View(pub(crate) Client);
 

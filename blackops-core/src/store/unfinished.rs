@@ -2,6 +2,7 @@
 
 use super::Tx;
 use super::column::Row;
+use super::operations::STATEMENT_ROWS;
 use super::ready::Place;
 use super::sql::sql;
 use crate::error::Fallible;
@@ -15,8 +16,8 @@ pub(crate) enum Source {
     Track(Place),
     /// Those that are parked at a gate, after this id.
     Gates(OperationId),
-    /// Those that were running when the reading began.
-    Leased(Vec<OperationId>),
+    /// Those that were known when the reading began, such as the ones that were running.
+    Listed(Vec<OperationId>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -31,20 +32,30 @@ impl Tx<'_> {
     pub(crate) async fn sources(&mut self) -> Fallible<Vec<Source>> {
         let leased = self.open_leases().await?.into_iter().flat_map(|lease| lease.members);
         let others =
-            [Source::Leased(leased.map(|it| it.id).collect()), Source::Gates(OperationId::MIN)];
+            [Source::Listed(leased.map(|it| it.id).collect()), Source::Gates(OperationId::MIN)];
         let tracks = self.heads().await?.into_iter().map(|head| {
             Source::Track(Place { track: head.track, due_at: head.due_at, id: OperationId::MIN })
         });
         Ok(tracks.chain(others).collect())
     }
 
-    /// Up to `limit` operations of `source`, and what is left of it.
-    pub(crate) async fn unfinished(
+    /// Everything that `sources` have in this snapshot.
+    pub(crate) async fn listed(&mut self, mut sources: Vec<Source>) -> Fallible<Source> {
+        let mut all = Vec::new();
+        while let Some(source) = sources.pop() {
+            let (ids, rest) = self.next_ids(source, STATEMENT_ROWS).await?;
+            all.extend(ids);
+            sources.extend(rest);
+        }
+        Ok(Source::Listed(all))
+    }
+
+    async fn next_ids(
         &mut self,
         source: Source,
         limit: usize,
-    ) -> Fallible<(Vec<Unfinished>, Option<Source>)> {
-        let (ids, rest): (Vec<_>, _) = match source {
+    ) -> Fallible<(Vec<OperationId>, Option<Source>)> {
+        Ok(match source {
             Source::Track(after) => {
                 let next = sql("SELECT due_at, id FROM blackops.ready
                                 WHERE lane = ? AND (due_at, id) > (?, ?) ORDER BY due_at, id LIMIT ?");
@@ -66,11 +77,20 @@ impl Tx<'_> {
                     rest,
                 )
             }
-            Source::Leased(mut ids) => {
+            Source::Listed(mut ids) => {
                 let page = ids.split_off(ids.len().saturating_sub(limit));
-                (page, (!ids.is_empty()).then_some(Source::Leased(ids)))
+                (page, (!ids.is_empty()).then_some(Source::Listed(ids)))
             }
-        };
+        })
+    }
+
+    /// Up to `limit` operations of `source`, and what is left of it.
+    pub(crate) async fn unfinished(
+        &mut self,
+        source: Source,
+        limit: usize,
+    ) -> Fallible<(Vec<Unfinished>, Option<Source>)> {
+        let (ids, rest) = self.next_ids(source, limit).await?;
         // Neither store reads a long text to tell its length in bytes.
         let sizes = sql(
             "SELECT id, lane, octet_length(value) + (

@@ -1,8 +1,7 @@
 //! Trying this binary's code on the histories of open runs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::Serialize;
 
@@ -46,18 +45,11 @@ impl Runtime {
     ///
     /// If the database fails, or a workflow's services cannot be built.
     pub async fn replay_workflows(&self) -> Result<ReplayReport, RuntimeError> {
-        // All are listed before any is replayed, because a run that moves meanwhile can be missed.
-        let mut walk =
-            Walk::new(self.store(), |lane| lane.workflow, RUNS_PER_PAGE, Duration::MAX).await?;
-        let (mut batches, mut seen) = (Vec::new(), HashSet::new());
+        let mut walk = Walk::new(self.store(), |lane| lane.workflow, RUNS_PER_PAGE, None).await?;
         let mut report = ReplayReport::default();
         while let Some(mut batch) = walk.batch().await? {
-            batch.retain(|(id, _)| seen.insert(*id));
             let unknown = batch.extract_if(.., |(_, name)| self.registry().get(name).is_none());
             report.unknown += unknown.count() as u64;
-            batches.push(batch);
-        }
-        for batch in batches {
             self.replay(&batch, &mut report).await?;
         }
         report.problems.sort_by_key(|problem| problem.id);

@@ -51,6 +51,7 @@ on_both_stores!(
     a_signal_commits_with_the_caller,
     a_signal_just_before_the_suspension_is_not_slept_through,
     no_wake_is_lost_among_many,
+    a_replay_misses_no_run_that_wakes_meanwhile,
     signals_sent_together_each_get_their_own_answer,
 );
 
@@ -182,6 +183,22 @@ async fn no_wake_is_lost_among_many(store: Store) {
     };
     for pings in try_join_all((0..12).map(converse)).await.unwrap() {
         assert_eq!(pings, Ok((0..10).collect()));
+    }
+}
+
+async fn a_replay_misses_no_run_that_wakes_meanwhile(store: Store) {
+    let (app, _) = Probe::start(store, only!(Collect)).await;
+    let runs = try_join_all((0..300).map(|_| app.start::<Collect>(1).into_future())).await.unwrap();
+    assert_eq!(app.run_worker().await.unwrap().waiting, 300);
+    // A wake moves a run from the back of its lane to the front.
+    for some in runs.rchunks(60) {
+        let wake = async {
+            for run in some.iter().rev() {
+                app.signal(run.id(), Ping(0)).await.unwrap();
+            }
+        };
+        let (report, ()) = tokio::join!(app.replay_workflows(), wake);
+        assert_eq!(report.unwrap().checked, 300);
     }
 }
 
