@@ -6,7 +6,9 @@
 use crate::Fallible;
 use crate::store::{Kind, Store};
 
-const KEEP: &str = "UPDATE blackops.leases SET expires_at = '9000-01-01' WHERE id = OLD.id";
+/// SQLite keeps the text as it is, so it must be a whole time for the product to read it.
+const KEEP: &str =
+    "UPDATE blackops.leases SET expires_at = '9000-01-01T00:00:00.000000Z' WHERE id = OLD.id";
 const MAKE_WAY: &str =
     "DELETE FROM blackops.attempts WHERE operation_id = NEW.operation_id AND claim = NEW.claim";
 

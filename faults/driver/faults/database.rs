@@ -11,6 +11,7 @@ use crate::Fallible;
 use crate::cluster::Cluster;
 use crate::patience::{insist, until};
 use crate::round::Round;
+use crate::store::Session;
 
 async fn cluster(round: &Round) -> Fallible<MappedMutexGuard<'_, Cluster>> {
     let cluster = MutexGuard::try_map(round.store.cluster.lock().await, Option::as_mut);
@@ -72,11 +73,15 @@ fn limit_files(round: &Round, bytes: Option<u64>) -> Fallible {
 /// Another program holds SQLite's only write lock past the lease.
 pub(super) async fn lock(round: &Round) -> Fallible {
     let _turn = round.store.cluster.lock().await;
-    let mut session = insist("taking the write lock", || async {
+    let mut session = write_lock(round).await?;
+    sleep(PAST_THE_LEASE).await;
+    session.execute("ROLLBACK").await
+}
+
+pub(super) async fn write_lock(round: &Round) -> Fallible<Session> {
+    insist("taking the write lock", || async {
         let mut session = round.store.session().await?;
         session.execute("BEGIN IMMEDIATE").await.map(|()| session)
     })
-    .await?;
-    sleep(PAST_THE_LEASE).await;
-    session.execute("ROLLBACK").await
+    .await
 }

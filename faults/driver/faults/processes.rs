@@ -10,11 +10,13 @@ use rustix::process::Signal;
 use tokio::time::sleep;
 
 use super::PAST_THE_LEASE;
+use super::database::write_lock;
 use super::handlers::{Gate, plant};
 use crate::Fallible;
 use crate::fleet::Process;
 use crate::patience::{until, within};
 use crate::round::Round;
+use crate::store::Kind;
 
 /// Sends a signal to the worker and to one process of another role.
 async fn signal_two<'r>(
@@ -59,15 +61,27 @@ pub(super) async fn freeze(round: &Round, worker: &Process, random: &mut Rng) ->
         // One that is stopped while it holds a lock must get to release it.
         worker.signal(Signal::CONT);
         sleep(Duration::from_millis(30)).await;
-        worker.signal(Signal::STOP);
         limit = limit.mul_f32(1.5);
-        within(limit, is_lost).await
+        stop_between_writes(round, worker).await.is_ok() && within(limit, is_lost).await
     })
     .await?;
     drop(gate);
     worker.signal(Signal::CONT);
     let has_ended = async || client.inspect(id).await.is_ok_and(|it| it.state.has_ended());
     until("a frozen worker's job ends", has_ended).await
+}
+
+/// A busy worker mostly has SQLite's only write lock, and no lease is recovered while it does.
+async fn stop_between_writes(round: &Round, worker: &Process) -> Fallible {
+    if round.store.kind() == Kind::Postgres {
+        worker.signal(Signal::STOP);
+        return Ok(());
+    }
+    let mut session = write_lock(round).await?;
+    worker.signal(Signal::STOP);
+    // A signal takes a moment to reach every thread.
+    sleep(Duration::from_millis(30)).await;
+    session.execute("ROLLBACK").await
 }
 
 /// SIGTERM and a new start. The worker in the middle changes release each time.
