@@ -51,10 +51,12 @@ impl Query<'_> {
     }
 }
 
-/// The operations of the lane `r.wanted` between two ids. With `=`, PostgreSQL could take the order
-/// that follows from the primary key, and pass over every other lane.
+/// The operations of the lane `r.wanted` between two ids. PostgreSQL must not take the primary key,
+/// and pass over every other lane. With `=` that would give it the order, and without `BETWEEN`,
+/// which it guesses to be narrow, it would seem cheaper once the table has been analysed.
 pub(super) const IN_LANE: &str = "SELECT id FROM blackops.operations o
-    WHERE lane {IN (r.wanted, r.wanted)}[= r.wanted] AND lane > 0 AND id >= ? AND id < ?";
+    WHERE lane {IN (r.wanted, r.wanted) AND lane BETWEEN r.wanted AND r.wanted}[= r.wanted]
+      AND lane > 0 AND id >= ? AND id < ?";
 pub(super) const LANE_ORDER: &str = " ORDER BY lane DESC, id DESC";
 
 /// An operation `o` that has been claimed since passes too.

@@ -102,3 +102,25 @@ async fn those_in_line_are_found(store: Store) {
         assert_eq!(find(&app, Filter::new().state(state)).await, [(handle.id(), state)]);
     }
 }
+
+/// Statistics change the plan, so the table is analysed first.
+#[cfg(feature = "postgres")]
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_rare_type_is_found_without_reading_the_others() {
+    use super::desk::{Address, count, execute};
+
+    let (app, _desk) = Desk::start(Store::Postgres, only!(Plain, Serial)).await;
+    let rare = app.enqueue::<Serial>(job(0)).await.unwrap().id();
+    app.enqueue_many::<Plain>((0..20_000).map(job)).await.unwrap();
+    execute(&app, "ANALYZE blackops.operations").await;
+    let found = find(&app, Filter::new().operation_type("queue.search.serial")).await;
+    assert_eq!(found, [(rare, State::Accepted)]);
+
+    // A session reports what it has read when it ends.
+    app.close().await;
+    let schema = Address::of(&app).schema.unwrap();
+    let indexes = format!("pg_stat_user_indexes WHERE schemaname = '{schema}'");
+    let by_lane = format!("{indexes} AND indexrelname = 'operations_lane' AND idx_scan > 0");
+    until("the index by lane has been read", async || count(&app, &by_lane).await == 1).await;
+    assert_eq!(count(&app, &format!("{indexes} AND idx_tup_read > 100")).await, 0);
+}
