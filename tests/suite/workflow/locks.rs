@@ -66,9 +66,10 @@ async fn a_cancellation_does_not_hold_a_child_while_it_waits_for_the_parent() {
         app.run_worker().await.unwrap();
         let child = children(&app, parent.id()).await[0];
         let mut other = PgConnection::connect(&postgres_url()).await.unwrap();
+        lock(&app, &mut other, parent.id()).await;
+        // Inside the transaction, or a pooler could answer from another session.
         let pid: i32 =
             sqlx::query_scalar("SELECT pg_backend_pid()").fetch_one(&mut other).await.unwrap();
-        lock(&app, &mut other, parent.id()).await;
         let settle = async {
             let blocked = format!("pg_stat_activity WHERE {pid} = ANY (pg_blocking_pids(pid))");
             until("the cancellation waits", async || count(&app, &blocked).await > 0).await;
